@@ -136,6 +136,27 @@ def test_json_gives_the_same_objects_lines_and_errors_at_any_size(tmp_path, monk
         bad.decode(Named)
 
 
+DUMPED_ITEMS = {
+    "type first": ('{"apiVersion": "apps/v1",\n "kind": "Deployment", "spec": {}}', ("apps/v1", "Deployment")),
+    "type last": (
+        '{"spec": {"apiVersion": "v2", "kind": "A"}, "apiVersion": "v1", "kind": "Node"}',
+        ("v1", "Node"),
+    ),
+    "with escapes": ('{"apiVersion": "apps\\/v1", "kind": "Deploymen\\u0074"}', ("apps/v1", "Deployment")),
+    "the List's type": ('{"spec": {"apiVersion": "v2", "kind": "Inner"}}', ("v1", "Pod")),
+}
+
+
+@pytest.mark.parametrize(("item", "expected"), DUMPED_ITEMS.values(), ids=DUMPED_ITEMS)
+def test_a_dumped_item_has_its_type_wherever_that_is_written(monkeypatch, item, expected):
+    monkeypatch.setattr(files, "DUMP_BYTES", 10)
+    dump = f'{{"apiVersion": "v1", "kind": "PodList", "items": [{item}, {item}]}}'
+
+    documents = reader.read_text(dump.encode(), "dump.json")
+
+    assert [(each.api_version, each.kind) for each in documents] == [expected] * 2
+
+
 ITEM = "- apiVersion: v1\n  kind: ConfigMap\n  metadata:\n    name: a\n  data:\n"
 TAIL = 'kind: List\nmetadata:\n  resourceVersion: ""\n'
 

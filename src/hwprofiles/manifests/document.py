@@ -24,21 +24,26 @@ class Located(Protocol):
 
 
 class Document:
-    """An object parsed from text. `prefix` is its path in that text: empty, or its place in a List."""
+    """An object parsed from text."""
 
-    __slots__ = ("_body", "_source", "api_version", "file", "kind", "prefix")
+    __slots__ = ("_body", "_prefix", "_source", "api_version", "file", "kind")
 
     def __init__(self, file: str, body: dict[str, Any], source: Located, prefix: FieldPath = ()) -> None:
         self.file = file
         self.api_version: str = body["apiVersion"]
         self.kind: str = body["kind"]
-        self.prefix = prefix
+        self._prefix = prefix
         self._body = body
         self._source = source
 
     @property
     def body(self) -> dict[str, Any]:
         return self._body
+
+    @property
+    def prefix(self) -> FieldPath:
+        """Its path in the text: empty, or its place in a List."""
+        return self._prefix
 
     @property
     def group(self) -> str:
@@ -75,7 +80,7 @@ class PackedDocument(Document):
         self.file = document.file
         self.api_version = sys.intern(document.api_version)
         self.kind = sys.intern(document.kind)
-        self.prefix = document.prefix
+        self._prefix = document.prefix
         self._source = document._source
         self._json = packed(document.body)
 
@@ -96,10 +101,13 @@ class DumpedDocument(Document):
         self.file = file
         self.api_version = api_version
         self.kind = kind
-        self.prefix = ("items", index)
         self._dump = dump
         self._index = index
         self._is_shallow = False
+
+    @property
+    def prefix(self) -> FieldPath:
+        return "items", self._index
 
     @property
     def body(self) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from hwprofiles.model.finding import FieldPath
 
 _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"|[{}\[\]\n]|[^\s{}\[\],:"]+')
 _NOT_SPACE = re.compile(r"\S")
+_TYPE_FIRST = re.compile(rb'\{\s*"apiVersion":\s*"[^"\\]+",\s*"kind":\s*"[^"\\]+"')
 
 
 class JsonText:
@@ -137,6 +138,11 @@ class _Envelope(msgspec.Struct, rename="camel"):
     api_version: str = ""
 
 
+class _TypeMeta(msgspec.Struct, rename="camel"):
+    api_version: str = ""
+    kind: str = ""
+
+
 class Dump:
     """A large JSON List whose items stay bytes in the mapped file until someone asks for them."""
 
@@ -147,6 +153,28 @@ class Dump:
         self.kind = envelope.kind
         self.items = envelope.items
         self._buffer = buffer
+
+    def item_types(self) -> Iterator[tuple[str, str]]:
+        """Each item's apiVersion and kind; empty if they cannot be read.
+
+        kubectl writes these two first for most kinds, which saves a pass over the rest of the item.
+        """
+        by_start: dict[bytes, tuple[str, str]] = {}
+        for item in self.items:
+            if found := _TYPE_FIRST.match(item):
+                if (start := found[0]) not in by_start:
+                    by_start[start] = self._type_of(start + b"}")
+                yield by_start[start]
+            else:
+                yield self._type_of(item)
+
+    def _type_of(self, item: bytes) -> tuple[str, str]:
+        try:
+            written = msgspec.json.decode(item, type=_TypeMeta)
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            return "", ""
+        # The API server leaves both off the items of a PodList and its like.
+        return written.api_version or self.api_version, written.kind or self.kind.removesuffix("List")
 
     def item_text(self, index: int) -> JsonText:
         return JsonText(bytes(self.items[index]).decode(errors="replace"), self._first_lines[index])

@@ -187,11 +187,6 @@ def _packed_objects(dump: YamlDump) -> Scanned:
                 yield PackedDocument(found) if isinstance(found, Document) else found
 
 
-class _Header(msgspec.Struct, rename="camel"):
-    api_version: str = ""
-    kind: str = ""
-
-
 def _as_dump(content: bytes | mmap) -> json_parser.Dump | None:
     try:
         dump = json_parser.Dump(content)
@@ -201,16 +196,9 @@ def _as_dump(content: bytes | mmap) -> json_parser.Dump | None:
 
 
 def _dumped_objects(dump: json_parser.Dump, file: str) -> Scanned:
-    decode_header = msgspec.json.Decoder(_Header).decode
-    item_kind = dump.kind.removesuffix("List")
-    for index, item in enumerate(dump.items):
-        try:
-            header = decode_header(item)
-        except (msgspec.DecodeError, UnicodeDecodeError):
-            header = _Header(kind="List")
-        kind = header.kind or item_kind
+    for index, (api_version, kind) in enumerate(dump.item_types()):
         if kind and not kind.endswith("List"):
-            yield DumpedDocument(file, header.api_version or dump.api_version, kind, dump, index)
+            yield DumpedDocument(file, api_version, kind, dump, index)
         else:
             yield from _odd_item(dump, index, file)
 
