@@ -1,7 +1,9 @@
 """kubectl's flags, and the `Target` that they describe: a cluster, or files in its place."""
 
 import functools
-from collections.abc import Callable, Collection, Sequence
+import gc
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any
@@ -79,7 +81,7 @@ class Target:
     @functools.cached_property
     def documents(self) -> list[Document]:
         """What --from and -k name. Kept, because standard input can be read only once."""
-        with output.progress() as report:
+        with output.progress() as report, _without_gc():
             in_files = list(reporting(reader.read(self.sources), "Reading objects", report))
         return [*in_files, *(doc for folder in self.kustomizations for doc in kustomize.build(folder))]
 
@@ -94,7 +96,7 @@ class Target:
             if any(model.api.kind == "HardwareProfile" for model in models):
                 _warn_of_faults(self.documents)
                 _warn_of_mistyped_kinds(self.documents, {*_DECIDING_KINDS, *also_used})
-            with output.progress() as report:
+            with output.progress() as report, _without_gc():
                 documents = reporting(self.documents, "Decoding objects", report)
                 return snapshot.from_documents(documents, models, self.namespace)
         try:
@@ -110,6 +112,18 @@ class Target:
         if found.availability(Settings) is Availability.FORBIDDEN:
             output.warn("You may not read the Settings, so this goes by their defaults and may be wrong.")
         return found
+
+
+@contextmanager
+def _without_gc() -> Iterator[None]:
+    """For reading objects that last as long as the command, which the collector would walk again and again."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.unfreeze()  # Together, these move every object to the oldest generation without a walk.
+        gc.enable()
 
 
 _CLUSTER_OPTIONS = [

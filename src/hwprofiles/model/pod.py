@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Any, ClassVar, Self
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from hwprofiles.model import names
 from hwprofiles.model.amounts import (
@@ -165,17 +166,14 @@ class Pod(Stored, frozen=True, kw_only=True, gc=False):
     def from_wire(cls, raw: _Pod) -> Self:
         metadata, spec, status = raw.metadata, raw.spec, raw.status or _NO_STATUS
         labels, profile, profile_namespace = _read_labels(tuple(metadata.labels.items()) if metadata.labels else ())
-        namespace, owner = shared(metadata.namespace or ""), _controller_among(metadata.owner_references)
-        repels = spec.affinity and spec.affinity.pod_anti_affinity
+        owner, annotations = _controller_among(metadata.owner_references), metadata.annotations or _NO_ANNOTATIONS
         if status.container_statuses:
             _allow_for_resize(spec, status)
         requests, devices = _charge(_requests_as_written(spec))
-        annotations = metadata.annotations or _NO_ANNOTATIONS
-        # Admission never sees a pod without a profile, so on that one anyone may write any creator.
-        person = annotations.hub_user or (profile and annotations.created_by) or ""
-        return cls(
+        # What few pods have is added below: CPython passes more than 15 keywords through a dict, which is slow.
+        pod = cls(
             name=metadata.name,
-            namespace=namespace,
+            namespace=shared(metadata.namespace or ""),
             node=shared(spec.node_name or ""),
             phase=shared(status.phase),
             requests=requests,
@@ -183,17 +181,22 @@ class Pod(Stored, frozen=True, kw_only=True, gc=False):
             profile_namespace=profile_namespace,
             owner_kind=shared(owner.kind),
             owner_name=owner.name,
-            claims=_claim_names(spec, status) if spec.resource_claims else (),
-            person=person and shared(person[:_LONGEST_PERSON]),
-            is_person_verified=bool(person) and not annotations.hub_user,
-            started=(status.start_time or "") if profile and owner.kind == STATEFUL_SET.kind else "",
             was_given_tolerations=_was_given_tolerations(spec, devices, labels) if devices else None,
             labels=labels,
-            anti_affinity=affinity_terms(repels.required or (), namespace, labels) if repels else (),
             host_ports=host_ports_of(spec),
-            nominated_node=status.nominated_node_name or "",
             is_terminating=metadata.deletion_timestamp is not None,
+            nominated_node=status.nominated_node_name or "",
         )
+        # Admission never sees a pod without a profile, so on that one anyone may write any creator.
+        if person := annotations.hub_user or (profile and annotations.created_by):
+            pod = replace(pod, person=shared(person[:_LONGEST_PERSON]), is_person_verified=not annotations.hub_user)
+        if profile and owner.kind == STATEFUL_SET.kind:
+            pod = replace(pod, started=status.start_time or "")
+        if spec.affinity and (repels := spec.affinity.pod_anti_affinity):
+            pod = replace(pod, anti_affinity=affinity_terms(repels.required or (), pod.namespace, labels))
+        if spec.resource_claims:
+            pod = replace(pod, claims=_claim_names(spec, status))
+        return pod
 
     @property
     def is_finished(self) -> bool:
@@ -257,9 +260,9 @@ def _written(amounts: WireAmounts | None) -> _Written:
     return tuple(amounts.items()) if amounts else ()
 
 
-def _requests(resources: _Resources | None) -> _Written:
+def _requests(container: _Container) -> _Written:
     """A limit stands in for a missing request, as it will once the API server has seen the pod."""
-    if resources is None:
+    if (resources := container.resources) is None:
         return ()
     if resources.limits and resources.requests:
         return tuple((resources.limits | resources.requests).items())
@@ -267,13 +270,13 @@ def _requests(resources: _Resources | None) -> _Written:
 
 
 def _requests_as_written(spec: PodSpec) -> _Asked:
-    containers = tuple([_requests(container.resources) for container in spec.containers or ()])
+    containers = tuple(map(_requests, spec.containers or ()))
     if not (spec.init_containers or spec.resources or spec.overhead):
         return _Asked(containers)
     pod_level = spec.resources or _Resources()
     return _Asked(
         containers,
-        tuple([(Phase.of_init(init.restart_policy), _requests(init.resources)) for init in spec.init_containers or ()]),
+        tuple([(Phase.of_init(init.restart_policy), _requests(init)) for init in spec.init_containers or ()]),
         _written(pod_level.requests),
         _written(pod_level.limits),
         _written(spec.overhead),
@@ -288,35 +291,38 @@ def _charge(asked: _Asked) -> tuple[Amounts, tuple[str, ...]]:
 
 
 def _total(asked: _Asked) -> dict[str, int]:
-    written = (*((Phase.RUNNING, each) for each in asked.containers), *asked.init_containers)
-    containers = [(phase, amounts_of(dict(amounts))) for phase, amounts in written]
+    shares: dict[str, list[tuple[Phase, int]]] = {}
+    for phase, written in (*((Phase.RUNNING, each) for each in asked.containers), *asked.init_containers):
+        for resource, amount in amounts_of(dict(written)).items():
+            shares.setdefault(resource, []).append((phase, amount))
     requests, limits = amounts_of(dict(asked.pod_level)), amounts_of(dict(asked.pod_level_fallback))
     total = {}
-    for resource in dict.fromkeys((*(name for _, amounts in containers for name in amounts), *requests, *limits)):
-        shares = [(phase, amounts[resource]) for phase, amounts in containers if resource in amounts]
-        pod_level = pod_level_request(requests.get(resource), limits.get(resource), in_containers=bool(shares))
-        total[resource] = pod_total(shares, 0, pod_level)
+    for resource in {**shares, **requests, **limits}:
+        pod_level = pod_level_request(requests.get(resource), limits.get(resource), in_containers=resource in shares)
+        total[resource] = pod_total(shares.get(resource, ()), 0, pod_level)
     total = added(total, amounts_of(dict(asked.overhead)))
     return {shared(resource): amount for resource, amount in total.items() if amount > 0}
 
 
 def _allow_for_resize(spec: PodSpec, status: _PodStatus) -> None:
     """While a container or pod is resized in place, it is charged the greater of what it has and what it asks for."""
-    for containers, statuses in (
-        (spec.containers, status.container_statuses),
-        (spec.init_containers, status.init_container_statuses),
-    ):
-        for reported in statuses or ():
-            if reported.resources is None or not (granted := reported.resources.requests):
-                continue
-            for container in containers or ():
-                asked = container.resources
-                if container.name == reported.name and asked and asked.requests != granted:
-                    asked.requests = _while_resized(asked.requests or {}, granted, status)
+    if spec.containers and status.container_statuses:
+        _resize_containers(spec.containers, status.container_statuses, status)
+    if spec.init_containers and status.init_container_statuses:
+        _resize_containers(spec.init_containers, status.init_container_statuses, status)
     if spec.resources and (whole := spec.resources.requests) and status.resources and status.resources.requests:
         # The status also totals the resources that only the containers ask for.
         charged = whole | _while_resized(whole, status.resources.requests, status)
         spec.resources.requests = {resource: charged[resource] for resource in whole}
+
+
+def _resize_containers(containers: list[_Container], statuses: list[_ContainerStatus], status: _PodStatus) -> None:
+    for reported in statuses:
+        if reported.resources and (granted := reported.resources.requests):
+            for container in containers:
+                asked = container.resources
+                if container.name == reported.name and asked and asked.requests != granted:
+                    asked.requests = _while_resized(asked.requests or {}, granted, status)
 
 
 def _while_resized(asked: WireAmounts, granted: WireAmounts, status: _PodStatus) -> WireAmounts:

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import groupby
+from operator import attrgetter
 from typing import Any, TypeVar
 
 import msgspec
@@ -42,15 +44,16 @@ def from_documents(documents: Iterable[Document], models: Models, namespace: str
 
     tables: dict[type[Stored], Table[Any]] = {}
     without_namespace: list[Stored] = []
-    for document in documents:
-        for model in wanted.get((group_of(document.api_version), document.kind), ()):
-            item = _read(document, model)
-            if model not in tables:
-                tables[model] = Table()
-            if model.api.namespaced and not item.namespace:
-                without_namespace.append(item)
-            else:
-                tables[model].put(item)
+    for (api_version, kind), alike in groupby(documents, attrgetter("api_version", "kind")):
+        readers = wanted.get((group_of(api_version), kind), ())
+        tables |= {model: Table() for model in readers if model not in tables}
+        for document in alike:
+            for model in readers:
+                item = _read(document, model)
+                if item.namespace or not model.api.namespaced:
+                    tables[model].put(item)
+                else:
+                    without_namespace.append(item)
 
     snapshot = Snapshot(tables)
     global_namespace = next(iter(snapshot.settings.global_namespaces), "default")
