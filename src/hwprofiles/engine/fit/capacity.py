@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Iterable, Mapping
 from functools import reduce
+from operator import gt
 from typing import Self, TypeVar
 
 from hwprofiles.engine.fit.index import Group, NodeIndex
@@ -39,6 +40,7 @@ class Capacity:
         self.gone: frozenset[tuple[str, str]] = frozenset()
         """The namespaces and names of the pods that `without` took away."""
         self._free: dict[tuple[Group, str, bool], list[int]] = {}
+        self._roomiest: dict[tuple[Group, tuple[str, ...], bool], list[list[int]]] = {}
         self._daemons: dict[Group, Amounts] = {}
         for pod in pods:
             self._count(pod, 1)
@@ -121,6 +123,18 @@ class Capacity:
             ]
         return column
 
+    def roomiest(self, group: Group, resources: tuple[str, ...], *, ever: bool = False) -> list[list[int]]:
+        """`free` for each resource, without most of the nodes that have no more of anything than another has."""
+        columns = self._roomiest.get((group, resources, ever))
+        if columns is None:
+            kept: list[tuple[int, ...]] = []
+            free = [self.free(group, resource, ever=ever) for resource in resources]
+            for amounts in sorted(set(zip(*free, strict=True)), reverse=True):
+                if not kept or any(map(gt, amounts, kept[-1])):
+                    kept.append(amounts)
+            columns = self._roomiest[group, resources, ever] = list(map(list, zip(*kept, strict=True)))
+        return columns
+
     def most_used_by_daemons(self, group: Group) -> Amounts:
         if group not in self._daemons:
             self._daemons[group] = reduce(greater_of, map(self.used_by_daemons, group.names), _NOTHING)
@@ -159,7 +173,7 @@ class Capacity:
         return True if self.index.is_managed_cluster else None
 
     def _forget(self) -> None:
-        self._free, self._daemons, self._repelled = {}, {}, None
+        self._free, self._roomiest, self._daemons, self._repelled = {}, {}, {}, None
 
     def _count(self, pod: Pod, sign: int) -> None:
         if pod.is_finished:

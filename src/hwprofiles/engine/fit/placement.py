@@ -103,7 +103,7 @@ class Placement:
     def sizes(self, bounds: Bounds, *, ever: bool) -> Iterator[tuple[int, ...]]:
         """For each group of nodes, the largest size that one of them has room for."""
         for group in self.open_groups:
-            columns = [self.capacity.free(group, resource, ever=ever) for resource in bounds]
+            columns = self.capacity.roomiest(group, tuple(bounds), ever=ever)
             if (size := largest_among(columns, bounds)) is not None:
                 yield size
 

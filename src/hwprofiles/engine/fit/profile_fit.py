@@ -54,6 +54,9 @@ def fit(
     pod_set = in_project(PodSet(shape, UNLIMITED, profile=profile), snapshot)
     outlook = Outlook([pod_set], SchedulingContext(project, capacity, snapshot, tolerates_devices))
     verdict = outlook.verdict
+    room: dict[str, int] = {}
+    for route in outlook.queue.routes:
+        room |= outlook.placement(route.shape).room
     return Fit(
         verdict,
         None if verdict is Verdict.UNKNOWN else outlook.placed.low if verdict is Verdict.READY else 0,
@@ -61,6 +64,6 @@ def fit(
         (*outlook.gaps(), _OWN_CONSTRAINTS),
         largest_pod(outlook, ever=False) if with_size and capacity.knows_use and not outlook.queue.is_stopped else None,
         largest_pod(outlook, ever=True) if with_size else None,
-        {node: pods for route in outlook.queue.routes for node, pods in outlook.placement(route.shape).room.items()},
+        room,
         outlook.quota.pods_now.low,
     )
