@@ -30,8 +30,9 @@ def measure(run: Run) -> Iterator[Result]:
 
     sizes = f"{cluster.nodes:,} nodes, {cluster.pods:,} pods and {cluster.profiles} profiles"
     ours, theirs = (median(each.seconds for each in runs[arm]) for arm in arms)
+    ratio = ours / theirs
     what = f"`hwp fit --from` on {sizes} ({memory(dump.stat().st_size)})"
-    yield Result(what, duration(ours), f"`json.load`: {duration(theirs)}", ours / theirs, "less", ours < theirs)
+    yield Result(what, duration(ours), f"`json.load`: {duration(theirs)}", ratio, "under 0.3", ratio < 0.3)
     ours, theirs = (max(each.peak_memory for each in runs[arm]) for arm in arms)
     yield Result(
         "Its peak memory", memory(ours), f"`json.load`: {memory(theirs)}", ours / theirs, "less", ours < theirs
