@@ -112,6 +112,8 @@ def test_list_and_why_serve_a_person_with_one_edit_binding(cluster, project, use
     table = [line.split()[:4] for line in cluster.hwp("fit", "-n", project, user=user).stdout.splitlines()]
     assert ["a100", project, "busy", "0"] in table
     assert ["l40s", project, "ready", "4"] in table
+    running = json.dumps(deployment("a100", name="train", namespace=project))
+    assert "beside the running one" in cluster.hwp("fit", "-f", "-", "-n", project, user=user, stdin=running).stdout
 
 
 def test_why_names_the_quota_that_keeps_pods_from_being_made(cluster, project, user):

@@ -1,20 +1,26 @@
 """`hwp fit` for whole workloads: those in files, or so many pods of a profile."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from hwprofiles.cli import output
 from hwprofiles.cli.fit_options import alternative_as_json, print_section, size_as_json, ways_out
 from hwprofiles.cli.options import Target
 from hwprofiles.cli.workload_report import prediction_as_json
 from hwprofiles.engine.admission.request import MODELS as ADMISSION_MODELS
-from hwprofiles.engine.fit.answer import Verdict
+from hwprofiles.engine.fit.answer import Gap, Reason, Verdict
 from hwprofiles.engine.fit.capacity import Capacity
 from hwprofiles.engine.why.forecast import Forecast, forecast
 from hwprofiles.engine.workloads.catalog import kind_of
+from hwprofiles.engine.workloads.kinds import Kind
+from hwprofiles.kube.errors import ForbiddenError
 from hwprofiles.manifests import reader
 from hwprofiles.model.errors import HwpError
 from hwprofiles.model.objects import Json, name_of, text_at
+from hwprofiles.model.pod import Pod
 from hwprofiles.model.snapshot import Snapshot
 from hwprofiles.operations import render
 from hwprofiles.operations.fit import PREDICT_MODELS
@@ -27,6 +33,7 @@ class Question(NamedTuple):
     title: str
     project: str
     manifest: Json
+    exists: bool = False
 
 
 def in_files(target: Target, filenames: Sequence[str]) -> tuple[list[Question], Snapshot]:
@@ -40,13 +47,21 @@ def in_files(target: Target, filenames: Sequence[str]) -> tuple[list[Question], 
     given = from_documents(documents, beside, target.project)
     new = [item for model in beside for item in given.all(model) if not snapshot.get(model, item.name, item.namespace)]
     questions = [
-        Question(f"{each.kind.lower()}/{name_of(each.body)}", render.project_of(each.body, target.project), each.body)
-        for each in documents
-        if kind_of(each.body, snapshot)
+        _about(each.body, kind, target, snapshot) for each in documents if (kind := kind_of(each.body, snapshot))
     ]
     if not questions:
         raise HwpError(f"There are no workloads in {', '.join(filenames)}. To check profiles in files, pass --from.")
     return questions, snapshot.with_objects(*new)
+
+
+def _about(manifest: Json, kind: Kind, target: Target, snapshot: Snapshot) -> Question:
+    name, project = name_of(manifest), render.project_of(manifest, target.project)
+    exists = any(pod.belongs_to(kind.api.kind, name) for pod in snapshot.all(Pod, project))
+    if name and not (exists or target.is_offline):
+        # A project's member may not list all pods, and an operator's pods may have other owners.
+        with suppress(ForbiddenError):
+            exists = target.client.find(kind.api, name, project) is not None
+    return Question(f"{kind.api.kind.lower()}/{name}", project, manifest, exists)
 
 
 def report(
@@ -54,10 +69,11 @@ def report(
 ) -> list[Verdict]:
     """Each is predicted by itself, as if the others were not created."""
     capacity, answers = Capacity.of(snapshot), []
-    for title, project, manifest in questions:
+    for title, project, manifest, exists in questions:
         try:
             if kind := kind_of(manifest, snapshot):
-                answers.append(forecast(manifest, kind, project, capacity, snapshot, tolerates_devices))
+                answer = forecast(manifest, kind, project, capacity, snapshot, tolerates_devices)
+                answers.append(_as_second_copy(answer, title) if exists else answer)
         except ValueError as error:
             raise HwpError(f"{title} cannot be read: {error}") from error
     pairs = list(zip(questions, answers, strict=True))
@@ -99,6 +115,15 @@ def report(
     particular = (f"{title}: {message}" for title, own in gaps for message in own if message not in common)
     print_section("Not considered:", (*common, *particular))
     return [each.prediction.verdict for each in answers]
+
+
+def _as_second_copy(answer: Forecast, title: str) -> Forecast:
+    message = (
+        "It exists already, and is counted as a new workload beside the running one, not as a change to it. "
+        f"For the running one, see `hwp why {title}`."
+    )
+    gaps = (Reason(Gap.CONSTRAINTS, message), *answer.prediction.not_considered)
+    return replace(answer, prediction=replace(answer.prediction, not_considered=gaps))
 
 
 def _gaps_of(answer: Forecast) -> list[str]:

@@ -19,7 +19,7 @@ from hwprofiles.model.amounts import (
     pod_total,
     shared,
 )
-from hwprofiles.model.api import POD, STATEFUL_SET, ApiKind, Stored
+from hwprofiles.model.api import DEPLOYMENT, POD, STATEFUL_SET, ApiKind, Stored
 from hwprofiles.model.node import UNREACHABLE
 from hwprofiles.model.objects import Json
 from hwprofiles.model.pod_rules import REQUIRED, AffinityTerm, HostPort, affinity_terms
@@ -206,6 +206,12 @@ class Pod(Stored, frozen=True, kw_only=True, gc=False):
     def stays_with_node(self) -> bool:
         """A DaemonSet's pod, or the mirror of a static pod: its room never becomes free."""
         return self.owner_kind in ("DaemonSet", "Node")
+
+    def belongs_to(self, kind: str, name: str) -> bool:
+        """Whether this workload is the pod itself, its owner, or the Deployment of its ReplicaSet."""
+        if kind == DEPLOYMENT.kind:
+            kind, name = "ReplicaSet", f"{name}-{self.labels.get('pod-template-hash')}"
+        return (kind, name) in ((POD.kind, self.name), (self.owner_kind, self.owner_name))
 
 
 class _Asked(Struct, frozen=True, gc=False):

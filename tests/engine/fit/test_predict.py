@@ -88,6 +88,17 @@ def test_replicas_in_quotes_are_an_error_and_not_one_pod(tmp_path):
     assert (result.returncode, 'replicas is "9". Write a whole number' in result.stderr) == (2, True)
 
 
+@pytest.mark.parametrize(("replica_set", "is_running"), [("app-5d9c", True), ("app-two-5d9c", False)])
+def test_a_deployment_that_runs_already_is_said_to_be_counted_beside_itself(ask, replica_set, is_running):
+    running = stored_pod("old", "a", project="team", owner=manifest("apps/v1", "ReplicaSet", replica_set), gpu=1)
+    running["metadata"]["labels"] = {"pod-template-hash": "5d9c"}
+
+    answer = ask(app("t4"), gpu_node("a", "t4", 1), model("t4"), running)
+
+    assert answer["verdict"] == "busy"
+    assert any("beside the running one" in gap["message"] for gap in answer["notConsidered"]) == is_running
+
+
 def test_each_pod_of_a_stateful_set_is_tied_to_its_own_volume(ask):
     lab = app("t4", replicas=2) | {"kind": "StatefulSet"}
     lab["spec"]["volumeClaimTemplates"] = [{"metadata": {"name": "data"}}]
