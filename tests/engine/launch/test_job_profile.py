@@ -6,7 +6,7 @@ from hwprofiles.engine.admission.admit import admit
 from hwprofiles.engine.admission.request import Request
 from hwprofiles.engine.fit.answer import Prediction, Verdict
 from hwprofiles.engine.launch import job, job_warnings
-from hwprofiles.engine.launch.job import JobOptions
+from hwprofiles.engine.launch.job import ClaimMount, JobOptions
 from hwprofiles.engine.launch.job_profile import HardwareOptions, JobPlanner
 from hwprofiles.manifests.reader import read_text
 from hwprofiles.model import names
@@ -161,6 +161,40 @@ def test_without_the_nodes_the_profiles_status_answers_what_it_proves(status, gp
 
     prediction = planner.predict(admitted)
     assert (prediction.verdict, prediction.placed) == expected
+
+
+def without_nodes(*profiles, gpus, mounts=()):
+    """The choice and the warnings for someone who sees only these profiles, each given with its status."""
+    stored = [each | {"status": status | {"observedGeneration": 1}} for each, status in profiles]
+    for each in stored:
+        each["metadata"]["generation"] = 1
+    snapshot = from_documents(read_text(as_yaml(*stored), "cluster.yaml"), RUN_MODELS)
+    options = JobOptions(name="train", project="team", image="train", mounts=mounts)
+    planner = JobPlanner(options, HardwareOptions(gpus=gpus), snapshot)
+    hardware, reason = planner.choose()
+    admitted = admit(Request(job.workload(options, hardware), "team"), snapshot).manifest
+    return hardware.profile.name, reason, " ".join(job_warnings.before_creation(admitted, planner.predict(admitted)))
+
+
+@pytest.mark.parametrize(
+    ("scheduling", "status"),
+    [({}, {"verdict": "ready", "fitsNow": 8}), ({"kueue": {"localQueueName": "gpus"}}, {"verdict": "unknown"})],
+    ids=["on nodes", "in a queue"],
+)
+def test_without_the_nodes_a_profile_is_passed_over_if_its_status_shows_them_too_small(scheduling, status):
+    small = profile("a-small", {GPU: "1:1:8"}, **scheduling), status | {"maxAccelerators": 2}
+    large = profile("b-large", {GPU: "1:1:8"}), {"verdict": "ready", "fitsNow": 8, "maxAccelerators": 8}
+
+    name, reason, _ = without_nodes(small, large, gpus=4, mounts=(ClaimMount("data", "/data"),))
+
+    assert (name, reason) == ("b-large", "the first suitable one that may hold it, which could not be checked")
+
+
+@pytest.mark.parametrize("status", [{"verdict": "ready", "fitsNow": 8}, {"verdict": "busy", "fitsNow": 0}], ids=str)
+def test_without_the_nodes_a_job_above_the_default_size_is_told_that_their_size_was_not_checked(status):
+    *_, warnings = without_nodes((profile("gpu", {GPU: "1:1:8"}), status), gpus=4)
+
+    assert "Whether its profile's nodes are large enough" in warnings
 
 
 def test_a_claim_template_for_network_devices_leaves_the_gpu_count_open():

@@ -21,6 +21,10 @@ from hwprofiles.model.text import quoted
 
 Use = Mapping[tuple[str, str], list[int]]
 
+LARGER_THAN_DEFAULT = Reason(
+    Gap.NODES, "It is larger than the profile's default, and may not fit even if others leave."
+)
+
 
 def use_of_profiles(capacity: Capacity) -> Use:
     """By a profile's namespace and label: how many pods each project that uses it has."""
@@ -77,7 +81,12 @@ def from_status(unseen: Prediction, pod_sets: Sequence[PodSet], snapshot: Snapsh
     """For someone who may not see the nodes: what follows from the profile's count of default-sized pods."""
     profile = pod_sets[0].profile if pod_sets else None
     stored = snapshot.get(StoredStatus, profile.name, profile.namespace) if profile else None
-    if unseen.verdict is not Verdict.UNKNOWN or not (profile and stored and (found := last_found(profile, snapshot))):
+    if unseen.verdict is Verdict.UNFIT or not (profile and stored and stored.is_current):
+        return unseen
+    if too_many := _above_any_node(pod_sets, stored, snapshot.settings, profile):
+        gap = Reason(Gap.NODES, "The verdict rests on the profile's status.")
+        return Prediction(Verdict.UNFIT, unseen.pods, 0, (too_many,), (*unseen.not_considered, gap))
+    if unseen.verdict is not Verdict.UNKNOWN or not (found := last_found(profile, snapshot)):
         return unseen
     shapes = [each.shape for each in pod_sets]
     default = as_admitted(
@@ -100,27 +109,35 @@ def from_status(unseen: Prediction, pod_sets: Sequence[PodSet], snapshot: Snapsh
         and all(shape.requests.get(resource, 0) >= amount for resource, amount in default.requests.items())
         for shape in shapes
     )
-    if is_no_smaller and (too_many := _above_any_node(shapes, stored, snapshot.settings, profile)):
-        return replace(unseen, verdict=Verdict.UNFIT, placed=0, reasons=(too_many,), not_considered=gaps)
     is_same = all(shape.requests == default.requests for shape in shapes)
     is_short = (stored.fits_now or 0) < unseen.pods and not has_pods
     if not (is_no_smaller and is_short) or (stored.verdict == Verdict.SCALABLE and (unseen.pods > 1 or not is_same)):
         return replace(unseen, reasons=(*unseen.reasons, *found))
     verdict = Verdict.BUSY if stored.verdict == Verdict.READY else Verdict(stored.verdict)
     if not is_same and verdict is Verdict.BUSY:
-        gaps += (Reason(Gap.NODES, "It is larger than the profile's default, and may not fit even if others leave."),)
+        gaps += (LARGER_THAN_DEFAULT,)
     placed = stored.fits_now if is_same or not stored.fits_now else None
     return replace(unseen, verdict=verdict, placed=placed, reasons=tuple(found), not_considered=gaps)
 
 
 def _above_any_node(
-    shapes: Sequence[PodShape], stored: StoredStatus, settings: Settings, profile: Profile
+    pod_sets: Sequence[PodSet], stored: StoredStatus, settings: Settings, profile: Profile
 ) -> Reason | None:
     """The status has one number, so it tells nothing of a profile with several kinds of accelerator."""
     most, accelerators = stored.status.get("maxAccelerators"), accelerators_of(profile, settings)
     if not isinstance(most, int) or len(accelerators) != 1:
         return None
     resource = accelerators[0].resource
-    if all(shape.requests.get(resource, 0) <= most for shape in shapes):
+    shapes = (each.shape for each in pod_sets if each.profile == profile)
+    if not any(shape.requests.get(resource, 0) > most and _stays_within(profile, shape) for shape in shapes):
         return None
     return Reason(FitCode.TOO_LARGE, f"No node of its profile has more than {most} {resource}. Ask for fewer.")
+
+
+def _stays_within(profile: Profile, shape: PodShape) -> bool:
+    """Whether the pod can reach only nodes that the status covers. That of a Queue profile covers them all."""
+    return bool(profile.queue) or (
+        not shape.queue
+        and profile.node_selector.items() <= shape.selector.items()
+        and all(own in profile.tolerations for own in shape.tolerations)
+    )

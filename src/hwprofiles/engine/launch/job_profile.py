@@ -31,8 +31,8 @@ from hwprofiles.model.text import counted, did_you_mean, quoted
 _REASONS = {
     Verdict.READY: "the first suitable one with room",
     Verdict.SCALABLE: "the first suitable one for which nodes can be started",
-    Verdict.UNKNOWN: "the first suitable one that may have room",
-    Verdict.BUSY: "the first suitable one that could hold it; none has room now",
+    Verdict.UNKNOWN: "the first suitable one that may hold it, which could not be checked",
+    Verdict.BUSY: "the first suitable one that may hold it later; none has room now",
     Verdict.UNFIT: "the first suitable one",
 }
 
