@@ -5,14 +5,24 @@ from hwprofiles.model.images import RUNTIME_KINDS, ImageStream, Runtime
 from hwprofiles.model.objects import Json, text_at
 from hwprofiles.model.profile import Profile
 from hwprofiles.model.snapshot import Snapshot
+from hwprofiles.model.syntax import DEVICE_CLASS_PREFIX
 from hwprofiles.model.text import did_you_mean
 
 _NOTEBOOK_IMAGE = "notebooks.opendatahub.io/last-image-selection"
 
 
 def is_recommended(profile: Profile, runtime: Runtime) -> bool:
-    """The one matching rule, Open Data Hub's: any tag equals any identifier, exactly, whatever its resourceType."""
-    return any(profile.range_of(tag) is not None for tag in runtime.recommended_accelerators)
+    """Open Data Hub's rule: any tag equals any identifier, whatever its resourceType. Its DeviceClass counts too."""
+    tags = runtime.recommended_accelerators
+    return any(
+        profile.range_of(name) is not None for tag in tags for name in (tag, DEVICE_CLASS_PREFIX + usual_class(tag))
+    )
+
+
+def usual_class(resource: str) -> str:
+    """By the vendors' naming, the DeviceClass gpu.nvidia.com has the devices that nvidia.com/gpu counts."""
+    vendor, _, device = resource.partition("/")
+    return f"{device}.{vendor}"
 
 
 def suited_profiles(runtime: Runtime, project: str, snapshot: Snapshot) -> list[Profile]:
