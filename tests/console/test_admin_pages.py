@@ -174,7 +174,7 @@ def test_a_claim_template_and_sizes_for_each_accelerator_are_typed_shown_and_kep
 
     shown, editing = admin.open(f"{PROFILES}/{key}"), admin.open(f"{PROFILES}/{key}/edit")
     assert "Accelerator memory 80Gi Resource claim template one-gpu" in shown
-    assert ("3 3 for each accelerator" in shown, "GPU deviceclass.resource" in shown) == (True, True)
+    assert ("3 3 for each accelerator" in shown, "GPU device class" in shown) == (True, True)
     assert "Nothing: the form says what the profile says" in editing.press("Review changes")
     editing.press("Review changes", claim_template="").press("Save")
     assert "dra" not in stored_profile(cluster, key)["spec"]
@@ -259,6 +259,7 @@ def test_an_image_s_accelerators_decide_which_profiles_are_recommended(admin, me
 
     picker = member.open(f"/projects/{project}/new/workbench")
     assert (picker.text.count("Recommended"), "A100 slice Recommended" in picker) == (1, True)
+    assert {"/settings/images/new", f"{path}/edit"} <= set(member.open("/settings/images").links)
     admin.open(f"{path}/delete").press("Delete image")
     assert cluster.client.items(RuntimeImage.api, project) == []
 

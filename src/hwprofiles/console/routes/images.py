@@ -15,7 +15,7 @@ from hwprofiles.model import syntax
 from hwprofiles.model.errors import RefusedError
 from hwprofiles.model.images import RUNTIME_KINDS, Runtime, RuntimeImage
 from hwprofiles.model.objects import Json, dig
-from hwprofiles.model.profile import WORKBENCH
+from hwprofiles.model.profile import WORKBENCH, Profile
 from hwprofiles.model.text import quoted
 from hwprofiles.operations import images
 
@@ -27,12 +27,14 @@ _BLANK = RuntimeImage(name="", purpose=WORKBENCH, images=("",))
 def list_images(visit: Visit) -> Response:
     viewer = visit.viewer
     first_global = next(iter(viewer.settings.global_namespaces), "default")
-    snapshot = images.load(viewer.client, None if viewer.can("list", RuntimeImage.api) else first_global)
-    rows = [
-        (runtime, recommend.suited_profiles(runtime, runtime.namespace or first_global, snapshot))
-        for runtime in recommend.runtimes_in(snapshot)
-    ]
-    return visit.render("images.html", rows=rows, may_add=viewer.can("create", RuntimeImage.api, first_global))
+    rows: dict[tuple[str, str, str], tuple[Runtime, list[Profile]]] = {}
+    for project in [None] if viewer.can("list", RuntimeImage.api) else [first_global, *visit.projects]:
+        snapshot = images.load(viewer.client, project)
+        for runtime in recommend.runtimes_in(snapshot):
+            suited = recommend.suited_profiles(runtime, runtime.namespace or first_global, snapshot)
+            rows.setdefault((runtime.name, runtime.namespace, runtime.api.kind), (runtime, suited))
+    may_add = bool(writable_namespaces(visit, RuntimeImage.api))
+    return visit.render("images.html", rows=list(rows.values()), may_add=may_add)
 
 
 def add_image(visit: Visit) -> Response:
