@@ -74,7 +74,10 @@ def test_someone_who_may_only_view_gets_no_buttons_and_no_token(owner, served, c
 
     page = viewer.open(path)
 
-    assert (page.status, page.forms, "Access token" in page) == (200, [], False)
+    assert (page.status, page.forms, "Access token" in page, "port-forward" in page) == (200, [], False, False)
+    listed = eventually(lambda: "Running" in (shown := viewer.open(f"/projects/{project}")) and shown)
+    assert f"{path}/open" not in listed.links
+    assert f"{path}/open" in owner.open(f"/projects/{project}").links
     assert viewer.open(f"/projects/{project}/new/workbench").status == viewer.forge(f"{path}/stop").status == 403
 
 

@@ -18,6 +18,7 @@ def test_a_member_gets_nodes_within_the_quota_that_an_admin_sets(member, admin, 
             node["metadata"]["name"] for node in cluster.client.items(NODE, labels=f"{names.PROJECT_LABEL}={project}")
         ]
 
+    assert f"{base}/new/gpu-cluster" not in member.open(f"{base}/gpu-clusters").links
     form = member.open(f"{base}/new/gpu-cluster")
     assert form.press("Create GPU cluster", name="9").invalid == ["name"]
     refused = form.press("Create GPU cluster", {"name": "training", "fabric": "fabric-4", "nodes:fabric-4:h100-c": "1"})
@@ -29,6 +30,7 @@ def test_a_member_gets_nodes_within_the_quota_that_an_admin_sets(member, admin, 
     )
 
     admin.open(f"{base}/gpu-quota").press("Save", gpu_clusters="1", nodes="9")
+    assert f"{base}/new/gpu-cluster" in member.open(f"{base}/gpu-clusters").links
     page = refused.press("Create GPU cluster")
     [first] = members()
     assert "h100-c 3 free, 1 taken" in eventually(lambda: "1 taken" in (fabrics := member.open("/fabrics")) and fabrics)
@@ -66,6 +68,10 @@ def test_each_form_acts_once_however_often_it_is_sent(form, member, cluster, pro
 
     page = twice(form, "Create GPU cluster", {"name": "training", "fabric": "fabric-4"}, says="is created")
     assert "State No nodes" in eventually(lambda: "Pending" not in (shown := member.open(page.path)) and shown)
+    picker = eventually(
+        lambda: "GPU cluster training" in (shown := member.open(f"/projects/{project}/new/model")) and shown
+    )
+    assert ("training Cannot run" in picker, "has no nodes yet" in picker, "(0.1 to 127.5)" in picker) == (True,) * 3
 
     twice(page, "Add nodes", {NODES: "1"}, says="Added 1 node")
     assert wanted() == {"h100-c": 1}

@@ -4,6 +4,7 @@ from hwprofiles.model import names
 from hwprofiles.model.api import HARDWARE_PROFILE
 from tests.console.servers import PROFILES, create_workbench, make_profile, parts_in, pod_spec
 from tests.support.dra import has_dra
+from tests.support.waiting import eventually
 
 
 def test_the_picker_offers_what_may_be_used_here_and_a_hand_made_request_gets_no_more(member, cluster, project):
@@ -105,12 +106,20 @@ def test_change_profile_picks_nothing_for_a_disabled_profile_and_is_not_offered_
     cluster.client.patch(HARDWARE_PROFILE, "own", project, {"metadata": {"annotations": {names.DISABLED: "true"}}})
     pod = {"restartPolicy": "Never", "containers": [{"name": "main", "image": "i"}]}
     metadata = {"name": "train", "namespace": project, "annotations": {names.PROFILE_NAME: "cpu-small"}}
-    cluster.create({"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": {"template": {"spec": pod}}})
+    cluster.create(
+        {
+            "apiVersion": "batch/v1",
+            "kind": "Job",
+            "metadata": metadata,
+            "spec": {"parallelism": 2, "template": {"spec": pod}},
+        }
+    )
     job = f"/projects/{project}/workloads/job/train"
 
     assert member.open(f"{path}/profile").values("profile") == []
     assert f"{job}/profile" not in member.open(job).links + member.open(f"/projects/{project}").links
     assert "keeps the hardware that it was created with" in member.open(f"{job}/profile")
+    eventually(lambda: "4Gi memory 2 pods" in member.open(f"/projects/{project}"))
 
 
 def test_the_picker_gives_the_hourly_cost_of_the_chosen_size_and_a_model_shows_its_replicas(

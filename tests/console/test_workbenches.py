@@ -21,11 +21,21 @@ from tests.support.waiting import eventually
 def test_a_workbench_gets_a_dra_device(member, cluster, project):
     if not has_dra(cluster):
         pytest.skip("This Kubernetes has no DRA.")
-    create_workbench(member, project, "kube-public/l4-dra")
+    gpus = "request:kube-public/l4-dra:deviceclass.resource.kubernetes.io/gpu.nvidia.com"
+    path = create_workbench(member, project, "kube-public/l4-dra", {gpus: "2"}).path
 
     assert node_of(cluster, project, "bench-0") == "l4-1"
     [claim] = cluster.client.items(ResourceClaim.api, project)
-    assert len(ResourceClaim.from_wire(claim).held) == 1
+    assert len(ResourceClaim.from_wire(claim).held) == 2
+    eventually(lambda: "64Gi memory 2 GPU 2 GPU" in member.open(f"/projects/{project}"))
+    assert "NVIDIA L4 (DRA) Recommended" in member.open(f"/projects/{project}/new/model")
+
+    member.open(f"{path}/profile?profile=kube-public/a100").press("Change profile")
+    assert (
+        pod_spec(parts_in(cluster, project)["StatefulSet"])["containers"][0]["resources"]["limits"]["nvidia.com/gpu"]
+        == "2"
+    )
+    assert member.open(f"{path}/profile?profile=kube-public/l4-dra").values(gpus) == ["2"]
 
 
 def test_a_workbench_has_a_volume_shared_memory_a_service_and_a_token(member, cluster, project):

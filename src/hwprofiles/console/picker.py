@@ -1,11 +1,12 @@
 """The profiles that a person may pick here, for this purpose, and the size that they give the one they picked."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from hwprofiles.console import wording
 from hwprofiles.console.forms.fields import Errors, text_of
 from hwprofiles.console.visit import Visit
+from hwprofiles.engine.fit.answer import Verdict
 from hwprofiles.engine.fit.gpu_memory import GpuMemory
 from hwprofiles.engine.launch.spec import Size
 from hwprofiles.engine.profiles import menu, recommend, summary
@@ -108,8 +109,9 @@ class Picker:
             text = f"{profile.display_name} {profile.name} {profile.description}"
             if key == self.key or self.search.casefold() in text.casefold():
                 fit = self._reading.fit(profile, self._project)
-                availability = wording.availability(fit, sees_nodes=self._visit.viewer.sees_nodes)
-                is_recommended = self._runtime is not None and recommend.is_recommended(profile, self._runtime)
+                availability = wording.availability(fit, sees_nodes=self._visit.viewer.sees_nodes, profile=profile)
+                suits_image = self._runtime is not None and recommend.is_recommended(profile, self._runtime)
+                is_recommended = suits_image and fit.verdict is not Verdict.UNFIT
                 group = shared if menu.is_global(profile, self._settings) else own
                 quota = quota_in_words(profile, self._project, self._reading.snapshot)
                 replaces = [old.display_name for old, successor in self._retired.values() if key_of(successor) == key]
@@ -163,10 +165,20 @@ class Picker:
 
     def _own_amounts(self, allowed: Range) -> list[str]:
         """A workload takes the request and the limit that its user set along to any profile that allows them."""
-        texts = [side.get(self._written_as(allowed), "") for side in self._own_size]
+        texts = [side.get(self._written_as(allowed)) or self._of_same_device(allowed, side) for side in self._own_size]
         amounts = (Quantity.parse_or_none(text) for text in texts if text)
         is_allowed = all(amount is not None and allowed.allows(amount) for amount in amounts)
         return texts if is_allowed or self.key == self._current else ["", ""]
+
+    def _of_same_device(self, allowed: Range, amounts: Mapping[str, str]) -> str:
+        """A count of GPUs goes along between a device plugin's name for them and their DeviceClass."""
+
+        def device(resource: str) -> str:
+            return self._device_names.class_of(resource) or recommend.usual_class(resource)
+
+        if self.key == self._current:
+            return ""
+        return next((text for name, text in amounts.items() if device(name) == device(allowed.resource)), "")
 
     def check(self, errors: Errors) -> Size:
         """The requests and the limits that the person set."""

@@ -14,6 +14,7 @@ from hwprofiles.engine.inventory.assessment import BindingState
 from hwprofiles.engine.inventory.changes import Change
 from hwprofiles.engine.profiles import summary
 from hwprofiles.engine.why.explanation import RunState, WhyCode
+from hwprofiles.model import names
 from hwprofiles.model.finding import Finding
 from hwprofiles.model.gpu_cluster import READY, GpuCluster
 from hwprofiles.model.profile import MODEL_SERVING, PURPOSES, WORKBENCH, Profile, Range
@@ -25,6 +26,7 @@ from hwprofiles.model.text import counted, listed
 PURPOSE_TITLES = {WORKBENCH: "Workbenches", MODEL_SERVING: "Model serving"}
 
 SCOPE_OFF = "Project-scoped profiles are switched off in Cluster settings, so this one is offered to nobody."
+_NO_HARDWARE = "No node has this hardware."
 
 # These reasons quote labels, taints and queues, which only an admin can act on and which may name other projects.
 _OTHER_HARDWARE = "Other nodes do not have this hardware."
@@ -66,6 +68,7 @@ _FIELD_TITLES = {
     "supportContact": "Whom to ask",
     "workbenchUrl": "Workbench address",
 }
+_THOUSANDTHS = re.compile(r"\b([0-9]+)m\b")
 _PLAIN_WORD = re.compile(r"[a-z]+\b(?![./])")
 
 
@@ -114,7 +117,7 @@ def field_title(field: str) -> str:
     return _FIELD_TITLES.get(field) or " ".join(words).capitalize()
 
 
-def availability(fit: Fit, *, sees_nodes: bool) -> Badge:
+def availability(fit: Fit, *, sees_nodes: bool, profile: Profile | None = None) -> Badge:
     if fit.verdict is Verdict.READY:
         return Badge(f"{fit.fits_now:,} free now", "green")
     if fit.verdict is Verdict.UNKNOWN:
@@ -126,6 +129,8 @@ def availability(fit: Fit, *, sees_nodes: bool) -> Badge:
         return Badge("Starts a new node", "blue", detail)
     if fit.verdict is Verdict.BUSY:
         return Badge("None free now", "yellow", detail)
+    if detail == _NO_HARDWARE and profile and names.GPU_CLUSTER in profile.node_selector:
+        detail = "Its GPU cluster has no nodes yet. Add some to it first."
     return Badge("Cannot run", "red", detail)
 
 
@@ -146,7 +151,7 @@ def reasons(found: Iterable[Reason], *, sees_nodes: bool) -> list[str]:
     plain = {} if sees_nodes else _WITHOUT_NODE_DETAILS
     messages = list(dict.fromkeys(plain.get(reason.code) or _message_of(reason) for reason in found))
     if messages[:1] == [_OTHER_HARDWARE]:
-        messages[0] = "No node has this hardware."
+        messages[0] = _NO_HARDWARE
     return messages
 
 
@@ -186,7 +191,12 @@ def default_size(allowed: Range) -> str:
 
 
 def leeway(allowed: Range) -> str:
-    return "" if allowed.minimum == allowed.maximum else f"({allowed})"
+    return "" if allowed.minimum == allowed.maximum else f"({bounds(allowed)})"
+
+
+def bounds(allowed: Range) -> str:
+    """In CPUs, not in thousandths of one: 127500m is 127.5."""
+    return _THOUSANDTHS.sub(lambda match: str(Decimal(match[1]) / 1000), str(allowed))
 
 
 def number(amount: float) -> str:
@@ -239,6 +249,8 @@ def _short_name(resource: str) -> str:
     device = resource.rpartition("/")[2]
     if device.startswith("mig-"):
         return f"MIG {device.removeprefix('mig-')}"
+    if resource.startswith("rdma/"):
+        return "RDMA"
     if resource.startswith(DEVICE_CLASS_PREFIX):
         device = device.partition(".")[0]
     return device.upper() if device in ("cpu", "gpu", "tpu") else resource.removeprefix(DEVICE_CLASS_PREFIX)

@@ -181,7 +181,9 @@ def remove_node(visit: Visit, project: str, name: str) -> Response:
             return _still_waiting(visit, shrunk)
         return visit.done(f"Removed {subject}.", _url(shrunk))
 
-    lead = "A member is given back to the fabric, and a node that was only asked for no longer is."
+    lead = "It is given back to the fabric."
+    if not node:
+        lead = "Nodes that are only asked for are withdrawn first. Any others are given back to the fabric."
     return _confirmed(visit, project, name, remove, title=f"Remove {subject} from {name}?", lead=lead, verb="Remove")
 
 

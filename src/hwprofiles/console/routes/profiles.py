@@ -106,7 +106,7 @@ def list_profiles(visit: Visit) -> Response:
     rows = [
         ProfileRow(
             profile,
-            wording.availability(reading.fit(profile), sees_nodes=visit.viewer.sees_nodes),
+            wording.availability(reading.fit(profile), sees_nodes=visit.viewer.sees_nodes, profile=profile),
             [problem.message for problem in problems_of(profile)],
             pods[profile.namespace, profile_label(profile.name)],
             profile.annotations.get(names.MODIFIED_DATE, profile.created),

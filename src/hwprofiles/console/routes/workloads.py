@@ -12,6 +12,7 @@ from hwprofiles.console import refusals
 from hwprofiles.console.explainer import Explainer
 from hwprofiles.console.picker import successor_on_offer
 from hwprofiles.console.rendering import in_utc
+from hwprofiles.console.viewer import Viewer
 from hwprofiles.console.visit import ACTION, FORM, Page, Visit, redirect
 from hwprofiles.engine.admission.binding import find_profile
 from hwprofiles.engine.fit.answer import Prediction, Verdict
@@ -121,6 +122,10 @@ class WorkloadRow:
     def can_be_opened(self) -> bool:
         return launch.is_our_workbench(self.tree) or self.api.kind == NOTEBOOK.name
 
+    def is_locked_to(self, viewer: Viewer) -> bool:
+        """A workbench of the console's lets nobody in without the token in its Secret."""
+        return launch.is_our_workbench(self.tree) and not viewer.can("get", SECRET, self.tree.namespace)
+
     @property
     def port_forward(self) -> str:
         tree = self.tree
@@ -215,7 +220,7 @@ def show_workload(visit: Visit, project: str, kind: str, name: str) -> Response:
     explainer = Explainer(visit, project)
     row = WorkloadRow(assess(tree, snapshot), api, snapshot, explainer.explain(api, name))
     prediction, stays_down = _refresh_outcome(visit, row.assessment, snapshot, explainer)
-    has_token = launch.is_our_workbench(row.tree) and viewer.can("get", SECRET, project)
+    has_token = launch.is_our_workbench(row.tree) and not row.is_locked_to(viewer)
     return visit.render(
         "workload.html",
         project=project,
