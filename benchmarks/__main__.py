@@ -18,6 +18,7 @@ from benchmarks.rows import (
     lint,
     many_clients,
     many_profiles,
+    shared_profile,
     start_up,
     unbound_workload,
     usage,
@@ -29,6 +30,7 @@ from hwprofiles.sandbox.lifecycle import termination_as_interrupt
 ROWS: dict[str, Callable[[Run], Iterator[Result]]] = {
     "bound-pod": bound_pod.measure,
     "many-clients": many_clients.measure,
+    "shared-profile": shared_profile.measure,
     "unbound-workload": unbound_workload.measure,
     "many-profiles": many_profiles.measure,
     "fit": fit.measure,

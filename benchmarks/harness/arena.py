@@ -2,7 +2,9 @@
 
 import base64
 import copy
-from collections.abc import Iterator
+import itertools
+import threading
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
@@ -26,7 +28,7 @@ from hwprofiles.sandbox.folder import LOOPBACK, Folder
 
 NOBODY, OURS, OPA, CEL = "no-admission", "hwprofiles", "opa", "cel"
 PROFILE = objects.profile_name(0)
-TOO_MANY_GPUS = objects.pool_of(0).gpus + 1
+_MOST_GPUS = objects.pool_of(0).gpus
 
 _POLICY_FLAGS = (
     "--feature-gates=MutatingAdmissionPolicy=true",
@@ -39,7 +41,7 @@ class Arena:
         self._folder = folder
         self._stack = stack
         self._ports = folder.load().ports
-        self._client = stack.enter_context(closing(Client.connect(folder.kubeconfig)))
+        self.client = stack.enter_context(closing(Client.connect(folder.kubeconfig)))
 
     def caller(self) -> Caller:
         return self._stack.enter_context(closing(Caller(self._ports[API_SERVER], admin_tls(self._folder))))
@@ -49,21 +51,21 @@ class Arena:
         return int(metric(self._ports["admission-health"], "hwprofiles_admission_decisions_total"))
 
     def furnish(self) -> None:
-        self._apply(
+        self.apply(
             *map(objects.namespace, (NOBODY, OURS, OPA, CEL)),
             *map(objects.profile, range(10)),
             *map(objects.node, range(len(objects.POOLS))),
         )
         self.configure()
-        wait_until(lambda: self._is_injected_in(OURS), "hwprofiles to inject into a pod")
+        wait_until(lambda: self.injects(bound_pod(OURS)), "hwprofiles to inject into a pod")
 
     def configure(self, **spec: object) -> None:
         spec["exemptNamespaces"] = [*EXEMPT_NAMESPACES, NOBODY, OPA, CEL]
         identity = {"apiVersion": SETTINGS.api_version, "kind": SETTINGS.kind, "metadata": {"name": SETTINGS_NAME}}
-        self._apply(identity | {"spec": spec})
+        self.apply(identity | {"spec": spec})
 
         def is_in_force() -> bool:
-            settings = self._client.get(SETTINGS, SETTINGS_NAME)
+            settings = self.client.get(SETTINGS, SETTINGS_NAME)
             return bool(dig(settings, "status", "observedGeneration") == settings["metadata"]["generation"])
 
         wait_until(is_in_force, "the Settings to be in force")
@@ -72,7 +74,7 @@ class Arena:
         """Behind copies of our own webhooks for pods: the same conditions, Service and certificate."""
         port, health_port = port_for("opa"), port_for("opa-health")
         folder = self._folder.path
-        secret = self._client.get(SECRET, "hwprofiles-tls", names.SYSTEM_NAMESPACE)
+        secret = self.client.get(SECRET, "hwprofiles-tls", names.SYSTEM_NAMESPACE)
         for name in (CERTIFICATE, KEY):
             (self._folder.pki / name).write_bytes(base64.b64decode(secret["data"][name]))
         (folder / "opa.json").write_bytes(msgspec.json.encode(_opa_data()))
@@ -91,11 +93,11 @@ class Arena:
         )
         wait_until_ready(server, health_port, "/health")
         for api in (MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS):
-            ours = self._client.get(api, names.WEBHOOK_CONFIGURATION)
-            self._client.create(api, {"metadata": {"name": OPA}, "webhooks": [_opa_webhook(ours, port)]})
+            ours = self.client.get(api, names.WEBHOOK_CONFIGURATION)
+            self.client.create(api, {"metadata": {"name": OPA}, "webhooks": [_opa_webhook(ours, port)]})
         self._wait_for_arm(OPA)
         require(self._stored_in(OPA) == self._stored_in(OURS), "OPA and hwprofiles store different pods")
-        require(self.refuses(objects.new_pod(OURS, PROFILE, TOO_MANY_GPUS)), "hwprofiles admits too many GPUs")
+        require(self.refuses(_oversized_pod(OURS)), "hwprofiles admits too many GPUs")
 
     def add_cel(self) -> None:
         tools.apply(self._folder, (POLICIES / "admission.yaml").read_text())
@@ -103,48 +105,64 @@ class Arena:
 
     def refuses(self, pod: Json) -> bool:
         try:
-            self._client.create(POD, pod, dry_run=True)
+            self.client.create(POD, pod, dry_run=True)
         except ApiError as error:
             return "denied" in str(error) and objects.GPU in str(error)
         return False
 
     def _wait_for_arm(self, arm: str) -> None:
-        wait_until(lambda: self._is_injected_in(arm), f"{arm} to inject into a pod")
-        wait_until(lambda: self.refuses(objects.new_pod(arm, PROFILE, TOO_MANY_GPUS)), f"{arm} to refuse a pod")
+        wait_until(lambda: self.injects(bound_pod(arm)), f"{arm} to inject into a pod")
+        wait_until(lambda: self.refuses(_oversized_pod(arm)), f"{arm} to refuse a pod")
 
-    def _is_injected_in(self, arm: str) -> bool:
+    def injects(self, pod: Json) -> bool:
         with suppress(ApiError):  # A new namespace has no service account yet.
-            return "nodeSelector" in self._client.create(POD, objects.new_pod(arm, PROFILE), dry_run=True)["spec"]
+            return "nodeSelector" in self.client.create(POD, pod, dry_run=True)["spec"]
         return False
 
     def _stored_in(self, arm: str) -> Json:
         """Without the `checked` annotation, which only skips our second call, and the token volume's random name."""
-        pod = self._client.create(POD, objects.new_pod(arm, PROFILE))
-        self._client.delete(POD, pod["metadata"]["name"], arm, options={"gracePeriodSeconds": 0})
+        pod = self.client.create(POD, bound_pod(arm))
+        self.client.delete(POD, pod["metadata"]["name"], arm, options={"gracePeriodSeconds": 0})
         annotations, spec = pod["metadata"]["annotations"], pod["spec"]
         annotations.pop(names.CHECKED, None)
         annotations[names.RECORD] = msgspec.json.decode(annotations[names.RECORD])
         del spec["volumes"][0]["name"], spec["containers"][0]["volumeMounts"][0]["name"]
         return {"labels": pod["metadata"]["labels"], "annotations": annotations, "spec": spec}
 
-    def _apply(self, *items: Json) -> None:
+    def apply(self, *items: Json) -> None:
         tools.apply(self._folder, msgspec.json.encode({"apiVersion": "v1", "kind": "List", "items": items}).decode())
 
 
-class Creation:
-    """A dry run passes through all of admission, and leaves out etcd and the scheduler, which would only add noise."""
+class Creations:
+    """Each is of another workload.
 
-    def __init__(self, manifest: Json) -> None:
-        group = "api" if manifest["apiVersion"] == "v1" else "apis"
-        place = f"namespaces/{manifest['metadata']['namespace']}/{manifest['kind'].lower()}s"
-        self._path = f"/{group}/{manifest['apiVersion']}/{place}?dryRun=All"
-        self._body = msgspec.json.encode(manifest)
+    A dry run passes through all of admission, and leaves out etcd and the scheduler, which would only add noise.
+    """
+
+    def __init__(self, numbered: Callable[[int], Json], *, dry_run: bool = True) -> None:
+        first = numbered(0)
+        group = "api" if first["apiVersion"] == "v1" else "apis"
+        place = f"namespaces/{first['metadata']['namespace']}/{first['kind'].lower()}s"
+        self._path = f"/{group}/{first['apiVersion']}/{place}{'?dryRun=All' if dry_run else ''}"
+        self._manifests = map(numbered, itertools.count(1))
+        self._lock = threading.Lock()
 
     def attempt(self, caller: Caller) -> Answer:
-        return caller.post(self._path, self._body)
+        with self._lock:
+            manifest = next(self._manifests)
+        return caller.post(self._path, msgspec.json.encode(manifest))
 
     def seconds(self, caller: Caller) -> float:
         return self.attempt(caller).checked().seconds
+
+
+def bound_pod(project: str, number: int = 0, profile: str = PROFILE) -> Json:
+    """Every other one leaves the number of GPUs to the profile."""
+    return objects.new_pod(project, number, profile=profile, gpus=1 + number // 2 % _MOST_GPUS if number % 2 else None)
+
+
+def _oversized_pod(project: str) -> Json:
+    return objects.new_pod(project, profile=PROFILE, gpus=_MOST_GPUS + 1)
 
 
 @contextmanager

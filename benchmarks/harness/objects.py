@@ -45,8 +45,8 @@ def profile_name(number: int) -> str:
     return f"{pool_of(number).name}-{number:05}"
 
 
-def namespace(name: str) -> Json:
-    return {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}
+def namespace(name: str, labels: dict[str, str] | None = None) -> Json:
+    return {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": labels or {}}}
 
 
 def profile(number: int, home: str = GLOBAL_NAMESPACE) -> Json:
@@ -109,24 +109,24 @@ def node(number: int) -> Json:
     }
 
 
-def new_pod(project: str, profile: str = "", gpus: int | None = None) -> Json:
-    """As a data scientist writes it."""
+def new_pod(project: str, number: int = 0, *, profile: str = "", gpus: int | None = None) -> Json:
+    """As a data scientist writes it. No two numbers ask for the same, so no answer can be remembered."""
+    limits = {"memory": f"{4096 + number}Mi"} | ({} if gpus is None else {GPU: str(gpus)})
     container: Json = {
         "name": "train",
-        "image": "example.com/train:1",
-        "command": ["python", "train.py", "--epochs=10"],
+        "image": f"example.com/train:{number}",
+        "command": ["python", "train.py", f"--seed={number}"],
         "env": [{"name": "DATA", "value": "/data"}],
+        "resources": {"limits": limits},
     }
-    if gpus is not None:
-        container["resources"] = {"limits": {GPU: str(gpus)}}
-    metadata: Json = {"name": "train", "namespace": project, "labels": {"app": "train"}}
+    metadata: Json = {"name": f"train-{number}", "namespace": project, "labels": {"app": f"train-{number}"}}
     if profile:
         metadata["annotations"] = {names.PROFILE_NAME: profile}
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {"containers": [container]}}
 
 
-def new_deployment(project: str) -> Json:
-    pod = new_pod(project)
+def new_deployment(project: str, number: int) -> Json:
+    pod = new_pod(project, number)
     labels = pod["metadata"]["labels"]
     spec = {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod["spec"]}}
     return {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": pod["metadata"], "spec": spec}

@@ -17,7 +17,8 @@ spec:
   variables:
     - name: amounts
       expression: >-
-        {'cpu': '1', 'memory': '4Gi',
+        {'cpu': '1',
+        'memory': string(object.spec.containers[0].?resources.?limits[?'memory'].orValue('4Gi')),
         'nvidia.com/gpu': string(object.spec.containers[0].?resources.?limits[?'nvidia.com/gpu'].orValue('1'))}
   mutations:
     - patchType: JSONPatch

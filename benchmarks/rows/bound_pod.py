@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from statistics import median
 
-from benchmarks.harness.arena import CEL, NOBODY, OPA, OURS, PROFILE, Creation, arena
-from benchmarks.harness.objects import new_pod
+from benchmarks.harness.arena import CEL, NOBODY, OPA, OURS, Creations, arena, bound_pod
 from benchmarks.harness.results import Result, compared, duration
 from benchmarks.harness.run import Run, interleaved
 
@@ -15,7 +14,7 @@ def measure(run: Run) -> Iterator[Result]:
         cluster.add_opa()
         cluster.add_cel()
         caller = cluster.caller()
-        arms = {arm: partial(Creation(new_pod(arm, PROFILE)).seconds, caller) for arm in (NOBODY, OURS, OPA, CEL)}
+        arms = {arm: partial(Creations(partial(bound_pod, arm)).seconds, caller) for arm in (NOBODY, OURS, OPA, CEL)}
         interleaved(arms, rounds=50)
         calls_before = cluster.calls_to_us
         samples = interleaved(arms, rounds=run.scaled(1500))
@@ -24,6 +23,8 @@ def measure(run: Run) -> Iterator[Result]:
     plain = median(samples[NOBODY])
     ours, opa, cel = (median(samples[arm]) - plain for arm in (OURS, OPA, CEL))
     what = f"Median time added to a Pod with a profile, which takes {duration(plain)} without admission"
-    yield compared(what, duration(ours), f"OPA: {duration(opa)}", ours / opa, at_most=0.8)
-    yield Result("The same, beside the floor", duration(ours), f"CEL policies: {duration(cel)}", ours / cel)
+    yield compared(what, duration(ours), f"OPA: {duration(opa)}", ours / opa, at_most=0.55)
+    yield compared(
+        "The same, beside the floor", duration(ours), f"CEL policies: {duration(cel)}", ours / cel, at_most=1.6
+    )
     yield Result("Calls to us for each such Pod", f"{calls:g}")

@@ -6,9 +6,8 @@ from functools import partial
 from itertools import chain
 from statistics import quantiles
 
-from benchmarks.harness.arena import NOBODY, OPA, OURS, PROFILE, Creation, arena
+from benchmarks.harness.arena import NOBODY, OPA, OURS, Creations, arena, bound_pod
 from benchmarks.harness.caller import Answer, Caller
-from benchmarks.harness.objects import new_pod
 from benchmarks.harness.results import Result, compared, duration, none_of
 from benchmarks.harness.run import Run, interleaved, require
 
@@ -21,10 +20,10 @@ def measure(run: Run) -> Iterator[Result]:
         cluster.add_opa()
         callers = [cluster.caller() for _ in range(CLIENTS)]
 
-        def burst(creation: Creation) -> list[Answer]:
-            return list(chain.from_iterable(threads.map(partial(_one_after_another, creation), callers)))
+        def burst(creations: Creations) -> list[Answer]:
+            return list(chain.from_iterable(threads.map(partial(_one_after_another, creations), callers)))
 
-        arms = {arm: partial(burst, Creation(new_pod(arm, PROFILE))) for arm in (NOBODY, OURS, OPA)}
+        arms = {arm: partial(burst, Creations(partial(bound_pod, arm))) for arm in (NOBODY, OURS, OPA)}
         bursts = interleaved(arms, rounds=run.scaled(10), warm_up=1)
 
     answers = {arm: list(chain.from_iterable(taken)) for arm, taken in bursts.items()}
@@ -36,8 +35,8 @@ def measure(run: Run) -> Iterator[Result]:
     yield none_of("Failed requests", sum(not answer.is_success for answer in answers[OURS]), len(answers[OURS]))
 
 
-def _one_after_another(creation: Creation, caller: Caller) -> list[Answer]:
-    return [creation.attempt(caller) for _ in range(_CREATIONS_PER_BURST)]
+def _one_after_another(creations: Creations, caller: Caller) -> list[Answer]:
+    return [creations.attempt(caller) for _ in range(_CREATIONS_PER_BURST)]
 
 
 def _p99(answers: list[Answer]) -> float:

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from functools import partial
 from statistics import median
 
-from benchmarks.harness.arena import NOBODY, OURS, Arena, Creation, arena
-from benchmarks.harness.objects import GPU, new_deployment, new_pod
+from benchmarks.harness.arena import NOBODY, OURS, PROFILE, Arena, Creations, arena
+from benchmarks.harness.objects import GPU, namespace, new_deployment, new_pod
 from benchmarks.harness.results import Result, compared, duration, none_of
 from benchmarks.harness.run import Run, interleaved, wait_until
+from hwprofiles.model.names import DEFAULT_PROFILE_LABEL
 
 _KINDS = {"Pod": new_pod, "Deployment": new_deployment}
 
@@ -15,18 +16,20 @@ _KINDS = {"Pod": new_pod, "Deployment": new_deployment}
 def measure(run: Run) -> Iterator[Result]:
     rounds = run.scaled(1000)
     with arena(run.folder) as cluster:
-        yield from _compare(cluster, rounds, "", at_most=1.2)
+        yield from _compare(cluster, rounds, "", at_most=1.1)
         cluster.configure(requireProfile="Accelerators", reservedTaints=[GPU])
         wait_until(lambda: cluster.refuses(new_pod(OURS, gpus=1)), "the guards to refuse a GPU without a profile")
-        yield from _compare(cluster, rounds, ", guards on", at_most=1.35)
+        cluster.apply(namespace(OURS, {DEFAULT_PROFILE_LABEL: PROFILE}))
+        wait_until(lambda: not cluster.refuses(new_pod(OURS, gpus=1)), "the project's default to apply")
+        yield from _compare(cluster, rounds, ", with the guards and a project default", at_most=1.15)
 
 
 def _compare(cluster: Arena, rounds: int, suffix: str, *, at_most: float) -> Iterator[Result]:
     caller, calls_before = cluster.caller(), cluster.calls_to_us
     for kind, manifest_in in _KINDS.items():
-        arms = {arm: partial(Creation(manifest_in(arm)).seconds, caller) for arm in (NOBODY, OURS)}
+        arms = {arm: partial(Creations(partial(manifest_in, arm)).seconds, caller) for arm in (NOBODY, OURS)}
         samples = interleaved(arms, rounds, warm_up=50)
         ours, plain = median(samples[OURS]), median(samples[NOBODY])
         what = f"Creating a {kind} without a profile{suffix}"
         yield compared(what, duration(ours), f"no admission: {duration(plain)}", ours / plain, at_most=at_most)
-    yield none_of(f"Calls to us for those{suffix}", cluster.calls_to_us - calls_before, rounds * len(_KINDS))
+    yield none_of("Calls to us for those", cluster.calls_to_us - calls_before, rounds * len(_KINDS))
