@@ -2,6 +2,7 @@
 
 import logging
 import time
+from functools import cache
 from http import HTTPStatus
 
 import msgspec
@@ -55,7 +56,7 @@ class AdmissionApp:
         if self.is_shutting_down:
             # A Service cannot move an open connection, so the API server must be told to make a new one.
             headers.append((b"connection", b"close"))
-        await send({"type": "http.response.start", "status": status.value, "headers": headers})
+        await send({"type": "http.response.start", "status": int(status), "headers": headers})
         await send({"type": "http.response.body", "body": body})
 
     async def _answer(self, scope: Scope, receive: Receive) -> bytes:
@@ -74,9 +75,8 @@ class AdmissionApp:
         try:
             decision = await self._routes[path](request)
             answer = review.encode(request, decision)
-        except (
-            Exception
-        ) as error:  # One failed review must not look like an outage, and must not be admitted without validation.
+        except Exception as error:
+            # One failed review must not look like an outage, and must not be admitted without validation.
             decision = _failure(request, error)
             answer = review.encode(request, decision)
         # Anyone who can reach the port can make kinds up, and each would be a time series for ever.
@@ -87,7 +87,7 @@ class AdmissionApp:
 
 
 async def _read_body(scope: Scope, receive: Receive) -> bytes:
-    declared = next((int(value) for name, value in scope["headers"] if name == b"content-length"), 0)
+    declared = int(dict(scope["headers"]).get(b"content-length", 0))
     chunks: list[bytes] = []
     size = 0
     while max(declared, size) <= LARGEST_REVIEW:
@@ -122,10 +122,16 @@ def _failure(request: review.ReviewRequest, error: Exception) -> Decision:
     return Decision(subject, (Finding(Code.MALFORMED, message),))
 
 
+@cache
+def _series(webhook: str, kind: str, outcome: str) -> tuple[Counter, Histogram]:
+    return _DECISIONS.labels(webhook, kind, outcome), _LATENCY.labels(webhook)
+
+
 def _observe(webhook: str, kind: str, request: review.ReviewRequest, decision: Decision, seconds: float) -> None:
     outcome = "refused" if not decision.allowed else "warned" if decision.findings else "admitted"
-    _DECISIONS.labels(webhook, kind, outcome).inc()
-    _LATENCY.labels(webhook).observe(seconds)
+    decisions, latency = _series(webhook, kind, outcome)
+    decisions.inc()
+    latency.observe(seconds)
     if decision.findings:
         for finding in decision.findings:
             _FINDINGS.labels(finding.code, finding.severity).inc()

@@ -59,11 +59,11 @@ def encode(request: ReviewRequest, decision: Decision) -> bytes:
         # The API server passes these on, so clients need not take the message apart.
         causes = [{"reason": each.code, "message": each.message} for each in errors_in(decision.findings)]
         response["status"]["details"] = {"causes": causes}
-    elif request.object is not None and (patch := list(json_patch(request.object, decision.manifest))):
+    elif request.object is not None and (patch := json_patch(request.object, decision.manifest)):
         response["patchType"] = "JSONPatch"
         response["patch"] = base64.b64encode(msgspec.json.encode(patch)).decode()
-    if decision.warnings:
-        response["warnings"] = [printable(message) for message in decision.warnings]
+    if decision.findings and (warnings := decision.warnings):
+        response["warnings"] = [printable(message) for message in warnings]
     if audit := _audit_annotations(decision):
         response["auditAnnotations"] = audit
     return msgspec.json.encode({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response})

@@ -21,7 +21,7 @@ from hwprofiles.kube.client import Client
 from hwprofiles.model.api import CRD
 from hwprofiles.model.errors import HwpError, RefusedError
 from hwprofiles.model.finding import Finding
-from hwprofiles.model.objects import Json, text_at
+from hwprofiles.model.objects import Json, dig, text_at
 from hwprofiles.model.quota import ResourceQuota
 from hwprofiles.model.snapshot import Snapshot
 from hwprofiles.model.text import quoted
@@ -69,8 +69,9 @@ class Reviewer:
             review.old_object,
             review.user_info.username,
         )
-        if not needs_reading(request, self._live.snapshot):
-            decision = _known_kinds_only(engine, request, self._live.snapshot)
+        snapshot = self._live.snapshot.for_one_request()
+        if not needs_reading(request, snapshot):
+            decision = _known_kinds_only(engine, request, snapshot)
             if decision.allowed and not any(finding.code in STALE_CACHE_SUSPECTS for finding in decision.findings):
                 return decision
         # A profile and its workload can come in one `kubectl apply`, quicker than a watch reports the first.
@@ -118,6 +119,8 @@ def _kind_of_child(request: Request, snapshot: Snapshot) -> Kind | None:
 
 
 def _lacks_owner(request: Request, snapshot: Snapshot) -> bool:
+    if not dig(request.manifest, "metadata", "ownerReferences"):
+        return False
     kind = _kind_of_child(request, snapshot)
     return needs_owner(request, snapshot) or (kind is not None and brings_claims(request, kind))
 

@@ -1,6 +1,5 @@
 """Kubernetes objects as plain JSON, read without trusting their shape."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -61,23 +60,23 @@ def namespace_of(body: Json) -> str:
     return text_at(body, "metadata", "namespace")
 
 
-def json_patch(before: Any, after: Any, pointer: str = "") -> Iterator[Json]:
+def json_patch(before: Any, after: Any, pointer: str = "") -> list[Json]:
     """Touches only what differs, so that numbers and fields which we don't understand stay as they were sent."""
-    if before == after:
-        return
+    patch: list[Json] = []
     if isinstance(before, dict) and isinstance(after, dict):
         for key in before.keys() - after.keys():
-            yield {"op": "remove", "path": _child(pointer, key)}
+            patch.append({"op": "remove", "path": _child(pointer, key)})
         for key, value in after.items():
             if key not in before:
-                yield {"op": "add", "path": _child(pointer, key), "value": value}
+                patch.append({"op": "add", "path": _child(pointer, key), "value": value})
             elif before[key] != value:
-                yield from json_patch(before[key], value, _child(pointer, key))
+                patch += json_patch(before[key], value, _child(pointer, key))
     elif isinstance(before, list) and isinstance(after, list) and len(before) == len(after):
         for index, (old, new) in enumerate(zip(before, after, strict=True)):
-            yield from json_patch(old, new, f"{pointer}/{index}")
-    else:
-        yield {"op": "replace", "path": pointer, "value": after}
+            patch += json_patch(old, new, f"{pointer}/{index}")
+    elif before != after:
+        patch.append({"op": "replace", "path": pointer, "value": after})
+    return patch
 
 
 def _child(pointer: str, key: str) -> str:

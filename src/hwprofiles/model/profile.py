@@ -52,7 +52,7 @@ class Range(Struct, frozen=True, gc=False):
     """Its index in the manifest, for field paths."""
 
     def allows(self, amount: Quantity) -> bool:
-        return self.minimum <= amount and (self.maximum is None or amount <= self.maximum)
+        return self.minimum.nanos <= amount.nanos and (self.maximum is None or amount.nanos <= self.maximum.nanos)
 
     def nearest(self, amount: Quantity) -> Quantity:
         return max(self.minimum, amount if self.maximum is None else min(amount, self.maximum))
@@ -63,7 +63,7 @@ class Range(Struct, frozen=True, gc=False):
         return f"exactly {self.minimum}" if self.minimum == self.maximum else f"{self.minimum} to {self.maximum}"
 
 
-class Profile(Stored, frozen=True, kw_only=True):
+class Profile(Stored, frozen=True, kw_only=True, weakref=True):
     """Reading one never fails: Open Data Hub's CRD stores anything, and a broken profile must still be shown."""
 
     api: ClassVar[ApiKind] = HARDWARE_PROFILE

@@ -4,7 +4,7 @@ Kubernetes rounds anything finer than a billionth away from zero, so a whole num
 """
 
 import re
-from enum import Enum
+from enum import StrEnum
 from functools import lru_cache
 from typing import Self
 
@@ -34,7 +34,7 @@ class QuantityError(ValueError):
     """The text is no quantity. The message says so, with the likely spelling."""
 
 
-class Notation(Enum):
+class Notation(StrEnum):
     DECIMAL = "decimal"
     BINARY = "binary"
     EXPONENT = "exponent"
@@ -56,7 +56,7 @@ class Quantity(Struct, frozen=True, eq=False, gc=False):
     @staticmethod
     def parse_or_none(value: object) -> "Quantity | None":
         try:
-            return Quantity.parse(value)
+            return _parse(value) if isinstance(value, str) else Quantity.parse(value)
         except QuantityError:
             return None
 

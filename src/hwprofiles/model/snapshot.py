@@ -71,6 +71,7 @@ class Snapshot:
     ) -> None:
         self.collections = collections
         self.system_namespace = system_namespace
+        self._settings: Settings | None = None
 
     @classmethod
     def of(cls, *objects: Stored) -> Self:
@@ -100,8 +101,16 @@ class Snapshot:
             tables[type(item)].put(item)
         return Snapshot({**self.collections, **tables}, self.system_namespace)
 
+    def for_one_request(self) -> "Snapshot":
+        """Reads its Settings once, so that all of a decision rests on the same."""
+        snapshot = Snapshot(self.collections, self.system_namespace)
+        snapshot._settings = self.settings
+        return snapshot
+
     @property
     def settings(self) -> Settings:
+        if self._settings is not None:
+            return self._settings
         collections = self.collections
         settings: Settings = collections.get(Settings, _NOT_GIVEN).get(SETTINGS_NAME) or _DEFAULT_SETTINGS
         if collections.get(DashboardConfig, _NOT_GIVEN).availability is not Availability.KNOWN:

@@ -31,6 +31,7 @@ def is_label_value(text: str) -> bool:
     return text == "" or (len(text) <= LONGEST_LABEL and _is_label_part(text) is not None)
 
 
+@lru_cache(maxsize=1024)
 def is_label_key(text: str) -> bool:
     prefix, slash, name = text.rpartition("/")
     return name != "" and is_label_value(name) and (not slash or is_object_name(prefix))

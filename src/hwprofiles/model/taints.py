@@ -3,6 +3,7 @@
 import re
 from typing import Any, Self
 
+import msgspec
 from msgspec import Struct
 
 from hwprofiles.model.objects import Json, dig, list_at, text_at
@@ -38,14 +39,12 @@ class Toleration(Struct, frozen=True, gc=False, omit_defaults=True, rename="came
 
     @classmethod
     def from_json(cls, raw: Any) -> Self:
-        seconds = dig(raw, "tolerationSeconds")
-        return cls(
-            text_at(raw, "key"),
-            text_at(raw, "operator"),
-            text_at(raw, "value"),
-            text_at(raw, "effect"),
-            seconds if isinstance(seconds, int) else None,
-        )
+        try:
+            return msgspec.convert(raw, cls)
+        except msgspec.ValidationError:  # A kind without a schema keeps nulls, and values of any type.
+            seconds = dig(raw, "tolerationSeconds")
+            key, operator, value, effect = (text_at(raw, field) for field in ("key", "operator", "value", "effect"))
+            return cls(key, operator, value, effect, seconds if isinstance(seconds, int) else None)
 
     @classmethod
     def for_resource(cls, resource: str) -> Self:
@@ -53,10 +52,7 @@ class Toleration(Struct, frozen=True, gc=False, omit_defaults=True, rename="came
         return cls(resource, "Exists", "", "NoSchedule")
 
     def to_json(self) -> Json:
-        fields = {"key": self.key, "operator": self.operator, "value": self.value, "effect": self.effect}
-        written: Json = {name: value for name, value in fields.items() if value}
-        if self.toleration_seconds is not None:
-            written["tolerationSeconds"] = self.toleration_seconds
+        written: Json = msgspec.to_builtins(self)
         return written
 
     @property

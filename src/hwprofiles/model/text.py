@@ -7,6 +7,7 @@ from difflib import get_close_matches
 # No-break and wide spaces, and the joiners that Persian, Indic scripts and emoji are written with.
 _HARMLESS = frozenset("\u00a0\u202f\u3000\u200c\u200d")
 _MOST_NAMED = 5
+_as_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
 _LONGEST_QUOTE = 260  # A Kubernetes name has up to 253 characters.
 
 
@@ -21,7 +22,7 @@ def printable(text: str) -> str:
 
 def quoted(value: object) -> str:
     """A user's value inside one of our sentences: as JSON, on one line, and not endless."""
-    text = printable(json.dumps(value, ensure_ascii=False, default=str))
+    text = printable(_as_json(value))
     return text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]}…"
 
 

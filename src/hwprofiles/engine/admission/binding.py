@@ -58,30 +58,27 @@ def stored_binding_of(template: Template, record: Record | None) -> Binding | No
 
 
 def _binding_in(levels: list[Metadata], workload: Workload, template: Template | None) -> Binding | None:
-    found = next((level for level in levels if level.annotation(names.PROFILE_NAME)), None)
-    if found is None:
+    for found in levels:
+        if name := found.annotation(names.PROFILE_NAME):
+            break
+    else:
         return None
-    # A namespace that stands beside another name belongs to that name.
-    namespaces = (
-        level.annotation(names.PROFILE_NAMESPACE)
-        for level in levels
-        if level is found or not level.annotation(names.PROFILE_NAME)
-    )
-    purposes = (workload.kind.purpose, *(level.annotation(names.PURPOSE) for level in levels))
-    namespace, purpose = next(filter(None, namespaces), ""), next(filter(None, purposes), "")
-    return Binding(found.annotation(names.PROFILE_NAME), namespace, purpose, found, workload, template)
+    namespace, purpose = "", workload.kind.purpose
+    for level in levels:
+        # A namespace that stands beside another name belongs to that name.
+        if not namespace and (level is found or not level.annotation(names.PROFILE_NAME)):
+            namespace = level.annotation(names.PROFILE_NAMESPACE)
+        purpose = purpose or level.annotation(names.PURPOSE)
+    return Binding(name, namespace, purpose, found, workload, template)
 
 
 def find_profile(name: str, namespace: str, project: str, snapshot: Snapshot) -> Profile | None:
     """Another project's profile is not looked at, so that the answer cannot tell whether it exists."""
     settings = snapshot.settings
-    candidates = (
-        snapshot.get(Profile, name, candidate)
-        for candidate in menu.scope_of(project, settings)
-        if namespace in ("", candidate)
-    )
     switched_off = None
-    for profile in filter(None, candidates):
+    for candidate in menu.scope_of(project, settings):
+        if namespace not in ("", candidate) or (profile := snapshot.get(Profile, name, candidate)) is None:
+            continue
         if not menu.is_switched_off_by_scope(profile, settings):
             return profile
         switched_off = profile
@@ -110,7 +107,7 @@ def resolve(
         )
         return Finding(Code.PROFILE_BROKEN, message, binding.path)
     is_new = not earlier or earlier.name != profile.name or earlier.namespace not in ("", profile.namespace)
-    is_new |= not (earlier and earlier.is_recorded) and not menu.is_in_audience(profile, project, snapshot)
+    is_new = is_new or (not (earlier and earlier.is_recorded) and not menu.is_in_audience(profile, project, snapshot))
     if is_new and (closed := _why_closed(profile, binding.purpose, project, snapshot)):
         code, cause = closed
         message = f"profile {quoted(profile.name)} {cause}{_alternatives(binding, profile, project, snapshot)}"

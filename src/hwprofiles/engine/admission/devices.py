@@ -36,8 +36,7 @@ class Devices:
     def include_profiles_claim(self) -> None:
         """For a template that has not been given its profile yet."""
         name = self._profile.claim_template if self._profile else None
-        entries = claim_entries(self._template)
-        if name and all(text_at(entry, "resourceClaimTemplateName") != name for entry in entries):
+        if name and all(text_at(each, "resourceClaimTemplateName") != name for each in claim_entries(self._template)):
             entry = {"resourceClaimTemplateName": name}
             self.claimed += devices_of(entry, self._template.spec.path, self._project, self._snapshot)
 
@@ -90,10 +89,12 @@ class Devices:
 
     def sized(self, profile: Profile) -> Profile:
         """The profile with the maximums for so many accelerators, unless a claim has yet to say how many."""
+        if not profile.max_per_accelerator:
+            return profile
         is_open = any(each.is_missing for each in self.claimed) and (
             profile.claim_template or any(map(self.awaits_claim, profile.ranges))
         )
-        return profile if is_open or not profile.max_per_accelerator else profile.sized_for(self.accelerator_count)
+        return profile if is_open else profile.sized_for(self.accelerator_count)
 
     @property
     def unlimited_entry(self) -> str | None:

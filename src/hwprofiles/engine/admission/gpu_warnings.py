@@ -19,8 +19,10 @@ from hwprofiles.model.text import quoted
 def no_gpu_warnings(template: Template, profile: Profile, project: str, snapshot: Snapshot) -> Iterator[Finding]:
     """For a template that has been given its profile."""
     settings = snapshot.settings
-    needs_one = any(each.minimum and settings.is_accelerator(each.resource, profile) for each in profile.ranges)
-    if needs_one or not (leads_to_accelerators(profile, settings) and template.containers()):
+    for allowed in profile.ranges:
+        if "/" in allowed.resource and allowed.minimum and settings.is_accelerator(allowed.resource, profile):
+            return
+    if not (leads_to_accelerators(profile, settings) and template.containers()):
         return
     devices = Devices(template, profile, project, snapshot)
     if not (devices.accelerators or any(each.is_missing for each in devices.claimed)):

@@ -19,22 +19,21 @@ from hwprofiles.model.text import counted, listed, printable, quoted
 
 def invalid_amounts(template: Template, amounts: Amounts) -> Iterator[Finding]:
     """What no pod can have. The API server would not notice it in a custom resource until its operator made one."""
-    blocks = [(template.describe(container), container.resources, pairs) for container, pairs in amounts.by_container]
-    for subject, resources, pairs in (*blocks, (template.describe(), template.spec / "resources", amounts.pod_level)):
+    blocks = [(container, container.resources, pairs) for container, pairs in amounts.by_container]
+    for container, resources, pairs in (*blocks, (None, template.spec / "resources", amounts.pod_level)):
         for side, resource, value in written_amounts(resources):
             try:
-                amount = Quantity.parse(value)
+                problem = _impossible(resource, Quantity.parse(value), pairs[resource])
             except QuantityError as error:
                 problem = f"has an unreadable {side[:-1]} of {printable(resource)}: {error}"
-            else:
-                if not (problem := _impossible(resource, amount, pairs[resource])):
-                    continue
-            yield Finding(Code.INVALID_AMOUNT, f"{subject} {problem}", (resources / side / resource).path)
+            if problem:
+                message = f"{template.describe(container)} {problem}"
+                yield Finding(Code.INVALID_AMOUNT, message, (resources / side / resource).path)
 
 
 def _impossible(resource: str, amount: Quantity, pair: Pair) -> str:
     name = printable(resource)
-    if amount < ZERO:
+    if amount.nanos < 0:
         return f"asks for {amount} {name}. Ask for 0 or more."
     if not amount.is_whole and syntax.is_device(resource):
         return f"asks for {amount} {name}, but devices come whole. Ask for a whole number."
@@ -67,7 +66,10 @@ class Limits:
         self._devices = devices or Devices(template, profile, project, snapshot)
         self._sized = self._devices.sized(profile)
         self.amounts = self._devices.amounts
-        self._name = f"profile {quoted(profile.name)}"
+
+    @property
+    def _name(self) -> str:
+        return f"profile {quoted(self._profile.name)}"
 
     def violations(self, main: Container | None) -> Iterator[Finding]:
         over_in_main: set[str] = set()
@@ -80,14 +82,15 @@ class Limits:
                     if pair.most and self._devices.is_accelerator(resource):
                         yield self._misplaced_accelerator(container, resource, pair, main if allowed else None)
                 elif allowed.resource not in self._added_up:
-                    outside = list(self._outside(container, resource, allowed, pair))
-                    if any(finding.code is Code.ABOVE_MAX for finding in outside):
-                        over_in_main.add(allowed.resource)
-                    yield from outside
+                    for finding in self._outside(container, resource, allowed, pair):
+                        if finding.code is Code.ABOVE_MAX:
+                            over_in_main.add(allowed.resource)
+                        yield finding
 
         if len(self.amounts.by_container) > 1 or self.amounts.pod_level or main is None:
             yield from self.totals_above_maximum(skip=over_in_main.union(self._added_up))
-        yield from self.of_claims()
+        if self._devices.claimed or self._added_up:
+            yield from self.of_claims()
         yield from self._devices.unserved_names()
         if self._devices.claimed:
             yield from self._devices.missing_claims()
@@ -147,9 +150,9 @@ class Limits:
                 yield Finding(Code.TOTAL_ABOVE_MAX, message, self._template.spec.path)
 
     def _outside(self, container: Container, resource: str, allowed: Range, pair: Pair) -> Iterator[Finding]:
-        sides = {"limits": pair.limit, "requests": pair.request}
-        outside = {side: amount for side, amount in sides.items() if amount is not None and not allowed.allows(amount)}
-        for side, amount in outside.items():
+        for side, amount in (("limits", pair.limit), ("requests", pair.request)):
+            if amount is None or allowed.allows(amount):
+                continue
             is_one_amount = pair.request == pair.limit or None in pair
             asked = "asks for" if is_one_amount else "requests" if side == "requests" else "has a limit of"
             fewer = "fewer" if syntax.is_device(resource) else "less"

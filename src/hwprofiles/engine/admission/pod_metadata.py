@@ -26,12 +26,15 @@ def strip_our_keys(workload: Workload) -> None:
 
 
 def _our_keys(workload: Workload) -> Iterator[Place]:
-    inner = (level for template in workload.templates for level in template.levels)
-    for level in dict.fromkeys((workload.metadata, *inner)):
-        yield from (level.annotations / key for key in OUR_ANNOTATIONS if key in level.annotations.map())
+    levels = {workload.metadata: None}
     for template in workload.templates:
+        levels |= dict.fromkeys(template.levels)
         if own := template.metadata:
-            yield from (own.labels / key for key in OUR_LABELS if key in own.labels.map())
+            for key in own.labels.map().keys() & OUR_LABELS:
+                yield own.labels / key
+    for level in levels:
+        for key in level.annotations.map().keys() & OUR_ANNOTATIONS:
+            yield level.annotations / key
 
 
 def copy_all_our_keys(old: Workload, workload: Workload) -> None:
@@ -62,16 +65,16 @@ def copy_keys(source: Metadata, target: Metadata, annotations: Iterable[str], la
 
 def write_annotations(template: Template, applied: Applied) -> None:
     if template.metadata:
-        for key, value in applied.annotations.items():
-            (template.metadata.annotations / key).set(value)
+        template.metadata.annotations.update(applied.annotations)
 
 
 def label_pods(template: Template, profile: Profile, creator: str) -> None:
     metadata = template.metadata
     if metadata is None:
         return
-    (metadata.labels / names.PROFILE_LABEL).set(profile_label(profile.name))
-    (metadata.labels / names.PROFILE_NAMESPACE_LABEL).set(profile.namespace)
+    metadata.labels.update(
+        {names.PROFILE_LABEL: profile_label(profile.name), names.PROFILE_NAMESPACE_LABEL: profile.namespace}
+    )
     (metadata.annotations / names.CREATED_BY).set(creator or None)
     if not template.workload.kind.is_built_in:
         grant(template, _grants(template, profile))

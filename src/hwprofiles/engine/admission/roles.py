@@ -45,6 +45,8 @@ def put_to_work(workload: Workload, old: Workload | None, project: str, snapshot
 
 def default_bindings(workload: Workload, old: Workload | None, project: str, snapshot: Snapshot) -> dict[str, Binding]:
     """By template, for a workload that names no profile. It keeps its default until a refresh finds another."""
+    if old is None and not default_of(project, snapshot):
+        return {}
     record = record_of(old)
     stored = [binding for each in (old.templates if old else ()) if (binding := stored_binding_of(each, record))]
     earlier = next((binding for binding in stored if binding.defaulted), None)

@@ -8,7 +8,8 @@ from hwprofiles.engine.admission.codes import Code
 from hwprofiles.engine.admission.gpu_warnings import share_warnings
 from hwprofiles.engine.admission.request import Injected
 from hwprofiles.engine.fit.hardware import Hardware
-from hwprofiles.engine.fit.pod_sets import pod_set_of
+from hwprofiles.engine.fit.pod_sets import plain_shape, pod_set_of
+from hwprofiles.engine.fit.shape import PodSet
 from hwprofiles.engine.workloads.as_pod import as_pod
 from hwprofiles.engine.workloads.catalog import INFERENCE_SERVICE
 from hwprofiles.engine.workloads.templates import Container, Template, Workload
@@ -42,9 +43,11 @@ def container_warnings(template: Template, main: Container | None, profile: Prof
         return
 
     usual = template.usual_container_name
+    if usual in ("", main.name):
+        return
     has_choice = sum(container.phase is Phase.RUNNING for container in template.containers()) > 1
     # Where the operator brings the main container itself, any other in the manifest is likely a sidecar.
-    if usual and main.name != usual and (has_choice or template.row.container_is_optional):
+    if has_choice or template.row.container_is_optional:
         message = (
             f"no container is named {quoted(usual)}, so profile {quoted(profile.name)} goes to the first, "
             f"{template.describe(main)}. Name the right one in {names.MAIN_CONTAINER}."
@@ -56,6 +59,8 @@ def object_binding_warnings(
     workload: Workload, old: Workload | None, project: str, snapshot: Snapshot
 ) -> Iterator[Finding]:
     """For a profile that is newly named on the object, and that no template takes."""
+    if workload.kind.is_pod:
+        return
     binding, earlier = object_binding_of(workload), object_binding_of(old) if old else None
     if binding is None or binding.continues(earlier):
         return
@@ -112,9 +117,10 @@ def knative_warnings(workload: Workload, profiles: Iterable[Profile], snapshot: 
 def capacity_warnings(
     injected: Iterable[Injected], project: str, snapshot: Snapshot, hardware: Hardware
 ) -> Iterator[Finding]:
-    for template, _ in injected:
+    for template, profile in injected:
+        shape = plain_shape(template, project, snapshot)
         try:
-            pod_set = pod_set_of(as_pod(template), 1, project, snapshot)
+            pod_set = PodSet(shape, 1, profile=profile) if shape else pod_set_of(as_pod(template), 1, project, snapshot)
         except ValueError:
             continue  # The API server refuses it, and says which field is wrong.
         yield from share_warnings(template, pod_set.shape, hardware)

@@ -11,7 +11,7 @@ from hwprofiles.engine.fit import containers
 from hwprofiles.engine.fit.answer import FitCode, Gap, Reason
 from hwprofiles.engine.fit.shape import UNLIMITED, NodeRule, PodSet, PodShape
 from hwprofiles.engine.profiles.device_names import DeviceNames
-from hwprofiles.engine.workloads.amounts import pairs_at
+from hwprofiles.engine.workloads.amounts import Amounts, pairs_at
 from hwprofiles.engine.workloads.as_pod import as_pod
 from hwprofiles.engine.workloads.kinds import PassesOn
 from hwprofiles.engine.workloads.templates import Template, Workload
@@ -88,6 +88,28 @@ def pod_set_of(pod: Json, pods: int, project: str, snapshot: Snapshot, *, own_cl
     if dig(pod, "spec", "nodeName") and not is_stored:
         pod_set = pod_set.with_gap(Gap.CONSTRAINTS, "It names its node, so the kubelet decides, and not the scheduler.")
     return pod_set
+
+
+def plain_shape(template: Template, project: str, snapshot: Snapshot) -> PodShape | None:
+    """For `Hardware`, at a tenth of the cost of `pod_set_of`. None unless amounts, selector and tolerations decide."""
+    spec, namespace = template.spec.map(), snapshot.get(Namespace, project)
+    priority = spec.get("priorityClassName")
+    if (
+        not spec.keys().isdisjoint(("affinity", "nodeName", "overhead", "runtimeClassName"))
+        or (priority and snapshot.get(PriorityClass, str(priority)) is None)
+        or (namespace and namespace.placement)
+        or snapshot.knows(LimitRange)
+        or snapshot.knows(VolumeClaim)
+    ):
+        return None
+    requests = {resource: count(resource, amount) for resource, amount in Amounts(template).requests().items()}
+    return PodShape(
+        requests=requests | {PODS: 1},
+        selector=template.node_selector,
+        tolerations=tuple(template.tolerations),
+        queue=template.queue,
+        namespace=project,
+    )
 
 
 def in_project(pod_set: PodSet, snapshot: Snapshot) -> PodSet:

@@ -25,7 +25,7 @@ _BINDING = (names.PROFILE_NAME, names.PROFILE_NAMESPACE)
 def rebinding_patch(
     stored: Workload, profile: Profile | None, snapshot: Snapshot, source: ProfileName | None = None
 ) -> list[Json]:
-    return list(json_patch(stored.manifest, rebound(stored, profile, snapshot, source).manifest))
+    return json_patch(stored.manifest, rebound(stored, profile, snapshot, source).manifest)
 
 
 def rebound(stored: Workload, profile: Profile | None, snapshot: Snapshot, source: ProfileName | None) -> Workload:

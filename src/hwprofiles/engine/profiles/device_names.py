@@ -16,10 +16,12 @@ class DeviceNames:
 
     def names_of(self, resource: str) -> tuple[str, ...]:
         """The name itself, and then any other for the same devices."""
+        if "/" not in resource:
+            return (resource,)
         if name := class_in(resource):
             found = self._snapshot.get(DeviceClass, name)
             return found.resource_names if found else (resource,)
-        classes = self._snapshot.all(DeviceClass) if "/" in resource else ()
+        classes = self._snapshot.all(DeviceClass)
         return resource, *(class_resource(each.name) for each in classes if each.extended_resource_name == resource)
 
     def class_of(self, resource: str) -> str:
@@ -29,7 +31,10 @@ class DeviceNames:
 
     def range_for(self, profile: Profile, resource: str) -> Range | None:
         names = self.names_of(resource)
-        return next((allowed for allowed in profile.ranges if allowed.resource in names), None)
+        for allowed in profile.ranges:
+            if allowed.resource in names:
+                return allowed
+        return None
 
     def is_accelerator(self, resource: str, *profiles: Profile) -> bool:
         """A class that any profile types so is one for everybody, or leaving the profile out would lift its range."""

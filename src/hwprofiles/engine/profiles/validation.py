@@ -1,6 +1,7 @@
 """Whether a profile can work. What is an error here is refused when the profile is written."""
 
 from collections.abc import Iterator
+from weakref import WeakValueDictionary
 
 from hwprofiles.model import names, syntax
 from hwprofiles.model.finding import DocumentedCode, FieldPath, Finding
@@ -12,6 +13,8 @@ from hwprofiles.model.taints import EFFECTS, Toleration
 from hwprofiles.model.text import listed, quoted
 
 _SCHEDULING = ("spec", "scheduling")
+_VALID: WeakValueDictionary[int, Profile] = WeakValueDictionary()
+"""By identity. Every admission asks, and an edited profile is another object."""
 
 
 class ProfileCode(DocumentedCode):
@@ -33,6 +36,14 @@ def check_profile(manifest: Json) -> list[Finding]:
 
 
 def problems_of(profile: Profile) -> list[Finding]:
+    if id(profile) in _VALID:
+        return []
+    if not (problems := _problems_of(profile)):
+        _VALID[id(profile)] = profile
+    return problems
+
+
+def _problems_of(profile: Profile) -> list[Finding]:
     return [
         *profile.unreadable,
         *_check_ranges(profile.ranges),

@@ -1,6 +1,7 @@
 """What a template asks for, and its totals as Kubernetes adds them up."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from hwprofiles.engine.workloads.paths import Place
@@ -46,7 +47,14 @@ def written_amounts(resources: Place) -> Iterator[tuple[str, str, object]]:
 
 
 def _amount(value: object) -> Quantity | None:
-    quantity = None if value is None else Quantity.parse_or_none(value)
+    if isinstance(value, str):
+        return _stored(value)
+    return _stored(repr(value)) if isinstance(value, int | float) else None
+
+
+@lru_cache(maxsize=4096)
+def _stored(text: str) -> Quantity | None:
+    quantity = Quantity.parse_or_none(text)
     return None if quantity is None else quantity.as_stored()
 
 
@@ -71,7 +79,10 @@ class Amounts:
 
     def requests(self) -> dict[str, Quantity]:
         """What the scheduler will look for."""
-        totals = {resource: self._requested(resource) for resource in self.resources}
+        if len(self.by_container) == 1 and not self.pod_level:
+            totals = {resource: pair.requested for resource, pair in self.by_container[0][1].items()}
+        else:
+            totals = {resource: self._requested(resource) for resource in self.resources}
         return {resource: amount for resource, amount in totals.items() if amount}
 
     def _requested(self, resource: str) -> Quantity:

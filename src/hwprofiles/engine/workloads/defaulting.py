@@ -1,6 +1,5 @@
 """The API server's own defaults that come before admission and would come out differently after it."""
 
-from hwprofiles.engine.workloads.amounts import written_amounts
 from hwprofiles.engine.workloads.paths import Place
 from hwprofiles.engine.workloads.templates import Workload
 from hwprofiles.model import names
@@ -14,9 +13,10 @@ def apply_api_defaults(workload: Workload) -> None:
     template = workload.templates[0]
     if workload.kind.is_pod:
         for container in template.containers():
-            for side, resource, value in list(written_amounts(container.resources)):
-                if side == "limits" and (container.resources / "requests" / resource).get() is None:
-                    (container.resources / "requests" / resource).set(value)
+            requests, limits = container.resources / "requests", (container.resources / "limits").map()
+            own = requests.map()
+            requests.update({name: each for name, each in limits.items() if each is not None and own.get(name) is None})
+        return
 
     labels = template.metadata.labels.map() if template.metadata else {}
     pod_labels = {key: value for key, value in labels.items() if not key.startswith(names.PROFILE_LABEL)}

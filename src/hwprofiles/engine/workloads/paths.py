@@ -1,7 +1,7 @@
 """Paths into a workload: patterns that find its templates, and places that can be read, written and cleared."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from enum import Enum
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -157,6 +157,11 @@ class Place:
             self.clear()
         else:
             Place(self._base, self._base_path, self._steps[:-1]).make()[self._steps[-1]] = value
+
+    def update(self, values: Mapping[str, Any]) -> None:
+        """Writes these entries of the map at this place."""
+        if values:
+            self.make().update(values)
 
     def clear(self) -> None:
         trail: list[tuple[Any, str | int, str | Item]] = []

@@ -31,15 +31,17 @@ class Metadata:
         self.annotations = place / "annotations"
 
     def annotation(self, key: str) -> str:
-        return self._text(self.annotations, key)
+        value = self.annotations.map().get(key, "")
+        return value if isinstance(value, str) else _no_text(value, self.annotations / key)
 
     def label(self, key: str) -> str:
-        return self._text(self.labels, key)
+        value = self.labels.map().get(key, "")
+        return value if isinstance(value, str) else _no_text(value, self.labels / key)
 
-    @staticmethod
-    def _text(place: Place, key: str) -> str:
-        value = place.map().get(key)
-        return "" if value is None else value if isinstance(value, str) else expect(value, str, (*place.path, key))
+
+def _no_text(value: object, place: Place) -> str:
+    """Null is as good as absent."""
+    return "" if value is None else expect(value, str, place.path)
 
 
 class Template:
@@ -56,7 +58,7 @@ class Template:
         self.is_accelerator: Callable[[str], bool] = _DEFAULT_SETTINGS.is_accelerator
         self._root = root
         self._anchor = anchor
-        self._container_lists = {field: spec / field for field in CONTAINER_LISTS}
+        self._containers: list[Container] | None = None
 
         def metadata_at(steps: Any) -> Metadata | None:
             return None if steps is None else Metadata(Place(anchor.node, anchor.path, steps))
@@ -114,8 +116,11 @@ class Template:
         return [Toleration.from_json(item) for item in (self.spec / "tolerations").items() if item is not None]
 
     def containers(self) -> list[Container]:
-        inline = self._inline_container() if self.row.inline_containers else None
-        return [*([inline] if inline else []), *self._listed(), *self._added()]
+        """Read once, unless writing amounts can add one."""
+        if self._containers is None or self.row.container_is_optional or self.row.operators_sidecars:
+            inline = self._inline_container() if self.row.inline_containers else None
+            self._containers = [*([inline] if inline else []), *self._listed(), *self._added()]
+        return self._containers
 
     def main_container(self) -> Container | None:
         """None where the user names one that it does not have."""
@@ -155,12 +160,12 @@ class Template:
         for level in self.levels:
             level.annotations.map()
             level.labels.map()
-        for resources in (self.spec / "resources", *(container.resources for container in self.containers())):
-            if resources.map():
-                for side in SIDES:
-                    (resources / side).map()
-        for key, value in self.node_selector.items():
-            if not isinstance(value, str):
+        for resources in (self.spec / "resources", *[container.resources for container in self.containers()]):
+            for side, amounts in resources.map().items():
+                if side in SIDES and not isinstance(amounts, dict | None):
+                    expect(amounts, dict, (*resources.path, side))
+        for key, value in (self.spec / "nodeSelector").map().items():
+            if not isinstance(value, str | None):
                 expect(value, str, (*self.spec.path, "nodeSelector", key))
         for index, toleration in enumerate((self.spec / "tolerations").items()):
             if not isinstance(toleration, dict | None):
@@ -184,7 +189,8 @@ class Template:
                 yield Container(name, resources, Phase.SIDECAR)
 
     def _listed(self) -> Iterator[Container]:
-        for field, place in self._container_lists.items():
+        for field in CONTAINER_LISTS:
+            place = self.spec / field
             for index, item in enumerate(place.items()):
                 if item is None:
                     continue
@@ -202,7 +208,8 @@ class Workload:
         self.kind = kind
         self.name = text_at(manifest, "metadata", "name") or text_at(manifest, "metadata", "generateName")
         self.metadata = Metadata(Place(manifest, (), ("metadata",)))
-        self.queue_metadata = Metadata(Place(manifest, (), kind.queue_metadata))
+        is_the_same = kind.queue_metadata == ("metadata",)
+        self.queue_metadata = self.metadata if is_the_same else Metadata(Place(manifest, (), kind.queue_metadata))
         self.metadata.annotations.map()
         self.components = list(find(manifest, kind.components)) if kind.components else []
         self.templates: list[Template] = []
@@ -233,9 +240,9 @@ class Workload:
                 # An earlier row says more about a template than a later one that covers it too.
                 templates.setdefault(spec.path, Template(self, root, row, anchor, spec))
 
-        has_workers = any(template.row.role is Role.WORKER for template in templates.values())
         for template in templates.values():
             if template.row.role is Role.HEAD:
+                has_workers = any(other.row.role is Role.WORKER for other in templates.values())
                 is_put_to_work = bool(template.row.works_when) and dig(root.node, *template.row.works_when) is True
                 template.coordinates = has_workers and not is_put_to_work
         return list(templates.values())
@@ -245,4 +252,4 @@ def _title(anchor: Found, row: TemplateRow) -> str:
     fields = [step for step in row.spec if isinstance(step, str)]
     if fields[-1:] == ["spec"]:
         fields.pop()
-    return format_path((*anchor.names, *fields)) or "spec"
+    return format_path((*anchor.names, *fields)) if anchor.names or fields else "spec"

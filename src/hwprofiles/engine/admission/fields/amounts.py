@@ -56,9 +56,9 @@ class Resources(InjectedField):
         if main := recorded_container(template, earlier):
             applied.container, applied.added_container = main.name, earlier.added_container
             for side in SIDES:
-                for resource, amount in earlier.amounts(side).items():
-                    if (main.resources / side / resource).get() is None:
-                        _add(template, main, applied, side, resource, amount)
+                written = (main.resources / side).map()
+                missing = {name: amount for name, amount in earlier.amounts(side).items() if written.get(name) is None}
+                _add(template, main, applied, side, missing)
 
     def revert(self, template: Template, applied: Applied, ownership: FieldOwnership) -> None:
         if (container := recorded_container(template, applied)) is None:
@@ -94,7 +94,7 @@ def _fill_in(template: Template, container: Container, source: Source, applied: 
     profile, earlier = source.profile, source.earlier
     if template.workload.kind.is_pod:
         drop_limit_range_defaults(template, container, profile)
-    written = pairs_at(container.resources)
+    written, pod_level = pairs_at(container.resources), pairs_at(template.spec / "resources")
     devices = Devices(template, profile, source.project, source.snapshot)
     devices.include_profiles_claim()
 
@@ -106,7 +106,7 @@ def _fill_in(template: Template, container: Container, source: Source, applied: 
             return {}
         name = devices.names.to_write(allowed.resource) or allowed.resource
         default = _earlier_default(name, allowed, earlier) or _default(allowed, profile)
-        return {name: _within_pod_level(template, name, default)}
+        return {name: _within_pod_level(template, name, default, pod_level.get(name))}
 
     following: set[str] = set()
     if profile.default_per_accelerator or profile.max_per_accelerator:
@@ -121,21 +121,23 @@ def _fill_in(template: Template, container: Container, source: Source, applied: 
         if stored and max(stored.accelerator_count, 1) != max(accelerators, 1):
             following.update(profile.default_per_accelerator, profile.max_per_accelerator)
         profile = profile.sized_for(accelerators)
+    added: dict[str, Pair] = {}
     for allowed in profile.ranges:
-        for name, pair in missing(allowed, profile, None if allowed.resource in following else earlier).items():
-            for side, amount in zip(SIDES, pair, strict=True):
-                if amount is not None:
-                    _add(template, container, applied, side, name, str(amount.as_stored()))
+        added |= missing(allowed, profile, None if allowed.resource in following else earlier)
+    for index, side in enumerate(SIDES):
+        amounts = {name: str(amount.as_stored()) for name, pair in added.items() if (amount := pair[index]) is not None}
+        _add(template, container, applied, side, amounts)
 
 
 def _other_side(pair: Pair) -> Pair:
     return Pair(pair.limit if pair.request is None else None, pair.request if pair.limit is None else None)
 
 
-def _add(template: Template, container: Container, applied: Applied, side: str, resource: str, amount: str) -> None:
-    note_added_container(template, applied)
-    (container.resources / side / resource).set(amount)
-    applied.amounts(side)[resource] = amount
+def _add(template: Template, container: Container, applied: Applied, side: str, amounts: dict[str, str]) -> None:
+    if amounts:
+        note_added_container(template, applied)
+        (container.resources / side).update(amounts)
+        applied.amounts(side).update(amounts)
 
 
 def note_added_container(template: Template, applied: Applied) -> None:
@@ -160,9 +162,8 @@ def _earlier_default(resource: str, allowed: Range, earlier: Applied | None) -> 
     return Pair(request, limit)
 
 
-def _within_pod_level(template: Template, resource: str, default: Pair) -> Pair:
+def _within_pod_level(template: Template, resource: str, default: Pair, pod: Pair | None) -> Pair:
     """Kubernetes refuses containers that ask for more than their pod, so the default shrinks to what is left."""
-    pod = pairs_at(template.spec / "resources").get(resource)
     if pod is None or default.limit is None:
         return default
     left = max(pod.requested - Amounts(template).of_containers(resource).requested, ZERO)

@@ -51,8 +51,10 @@ class BindingAnnotations(InjectedField):
 
 
 def _missing(template: Template, wanted: dict[str, str]) -> dict[str, str]:
-    own = template.metadata
-    return {key: value for key, value in wanted.items() if value and own and not own.annotation(key)}
+    if template.metadata is None:
+        return {}
+    own = template.metadata.annotations.map()
+    return {key: value for key, value in wanted.items() if value and not own.get(key)}
 
 
 def _main_container_name(template: Template) -> str:

@@ -35,7 +35,9 @@ class QueueLabels(InjectedField):
 
     def inject(self, template: Template, source: Source, applied: Applied) -> Iterable[Finding]:
         applied.queued = bool(source.profile.queue)
-        return _warnings(source.profile, source.project, source.snapshot, source.binding.path)
+        if source.profile.queue:
+            return _queue_warnings(source.profile, source.project, source.snapshot, source.binding.path)
+        return _unqueued_warnings(source)
 
     def replay(self, template: Template, earlier: Applied, applied: Applied) -> None:
         applied.queued = earlier.queued
@@ -92,19 +94,19 @@ def _set_label(labels: Place, key: str, value: str | None, noted: Record | Appli
         yield warning(Code.OVERRIDDEN, message, place.path)
 
 
-def _warnings(profile: Profile, project: str, snapshot: Snapshot, path: FieldPath) -> Iterator[Finding]:
-    """Warnings where the work would wait for ever, or run unqueued."""
-    name, ask = f"profile {quoted(profile.name)}", f"Ask {snapshot.settings.whom_to_ask}"
-    if not profile.queue:
-        namespace = snapshot.get(Namespace, project)
-        if namespace and namespace.managed_by_kueue:
-            message = (
-                f"Kueue manages project {quoted(project)}, but {name} names no queue, so the work may run unqueued "
-                "or be held with no queue to admit it. Use a profile that has a queue."
-            )
-            yield warning(Code.NOT_QUEUED, message, path)
-        return
+def _unqueued_warnings(source: Source) -> Iterator[Finding]:
+    namespace = source.snapshot.get(Namespace, source.project)
+    if namespace and namespace.managed_by_kueue:
+        message = (
+            f"Kueue manages project {quoted(source.project)}, but profile {quoted(source.profile.name)} names no "
+            "queue, so the work may run unqueued or be held with no queue to admit it. Use a profile that has a queue."
+        )
+        yield warning(Code.NOT_QUEUED, message, source.binding.path)
 
+
+def _queue_warnings(profile: Profile, project: str, snapshot: Snapshot, path: FieldPath) -> Iterator[Finding]:
+    """Where the work would wait for ever, or run unqueued."""
+    name, ask = f"profile {quoted(profile.name)}", f"Ask {snapshot.settings.whom_to_ask}"
     queue = snapshot.get(LocalQueue, profile.queue, project)
     if snapshot.availability(LocalQueue) is Availability.NOT_INSTALLED:
         message = (
