@@ -113,7 +113,7 @@ class Comparison:
             outcome, difference = self.compare_results(decision.manifest, answer, is_update=is_update)
         self.outcomes[outcome] += 1
         if difference:
-            edit = list(json_patch(substance(seen["oldObject"]), substance(seen["object"]))) if is_update else manifest
+            edit = json_patch(substance(seen["oldObject"]), substance(seen["object"])) if is_update else manifest
             self.differences.append(f"{manifest['kind']} by {user or 'edit'}: {difference}\n    {edit}")
 
     def compare_results(self, expected, answer, *, is_update):
@@ -131,7 +131,7 @@ class Comparison:
                 if are_both
                 else f"only one is invalid: {str(answer)[:200]}…{str(answer)[-200:]} and {str(stored)[:200]}",
             )
-        patch = list(json_patch(substance(stored), substance(answer)))
+        patch = json_patch(substance(stored), substance(answer))
         return "admitted", f"stored otherwise: {patch}" if patch else ""
 
     def try_workload(self, random, form):

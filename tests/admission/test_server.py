@@ -70,4 +70,4 @@ values = st.recursive(
 
 @given(st.dictionaries(keys, values), st.dictionaries(keys, values))
 def test_the_patch_turns_the_one_object_into_the_other(before, after):
-    assert jsonpatch.apply_patch(before, list(json_patch(before, after))) == after
+    assert jsonpatch.apply_patch(before, json_patch(before, after)) == after

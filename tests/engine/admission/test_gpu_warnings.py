@@ -1,5 +1,7 @@
 """The warnings for a pod that will not get the GPUs that its counts suggest."""
 
+from random import Random
+
 import pytest
 
 from hwprofiles.engine.admission.warnings import capacity_warnings

@@ -73,7 +73,7 @@ class Conditions:
         once, partly = (all_of(negated(_IS_CREATE), once), partly) if kind.name in COMPLETED_KINDS else (FALSE, FALSE)
         is_queued = kind.name in QUEUED_KINDS
         lacks_queue = all_of(_IS_CREATE, _has_owner(_kinds_that(PassesOn.NOT_THE_QUEUE))) if is_queued else FALSE
-        asks = let("o", "object", self._guards.asks_for_accelerator(kind)) if is_guarded and partly != FALSE else FALSE
+        asks = self._guards.may_name_accelerator(kind) if is_guarded and partly != FALSE else FALSE
         # What `admission.reservations` notes. Kueue's updates of a job or a pod are left alone.
         is_unnoted = "unnoted" if is_guarded else FALSE
         is_child = all_of(is_unnoted, _IS_CREATE if kind.is_pod else any_of(_IS_CREATE, negated(_IS_OWNERLESS)))
@@ -84,15 +84,14 @@ class Conditions:
 
     def to_default(self, kind: Kind) -> str:
         """For a project with a default profile: it newly asks for an accelerator, and we have not seen it."""
-        asks = self._guards.asks_for_accelerator(kind, surely=True)
-        is_first = f"[object, oldObject].map(o, o != null && {asks}) == [true, false]"
-        # Only the engine can tell what these are for, so any change of them counts.
+        # Only the engine can tell what claims are for, so any change of them counts.
         is_same = all_of(
             *(cel.same("object", "oldObject", row.anchor, partial(_asked_for, row=row)) for row in kind.templates)
         )
-        may_be_first = all_of(self._guards.may_ask_for_accelerator(kind), any_of(_IS_CREATE, negated(is_same)))
+        is_older = any_of(is_same, self._guards.surely_asks_for_accelerator("oldObject", kind))
         is_unseen = negated(f"object.metadata.?annotations[?'{names.RECORD}'].hasValue()")
-        return all_of(is_unseen, any_of(is_first, may_be_first), self.to_mutate(None))
+        may_ask = self._guards.may_ask_for_accelerator(kind)
+        return all_of(is_unseen, may_ask, any_of(_IS_CREATE, negated(is_older)), self.to_mutate(None))
 
     def to_validate(self, kind: Kind | None) -> str:
         is_pod = kind is not None and kind.is_pod
@@ -152,10 +151,11 @@ def _is_or_was_ours(kind: Kind) -> str:
     """It names a profile, or has an annotation or a label that only we may write."""
 
     def is_ours(annotations: list[str], labels: list[str]) -> str:
-        names_profile = (f"{field(each, [names.PROFILE_NAME], repr(''))} != ''" for each in annotations)
-        sources = ((annotations, OUR_ANNOTATIONS), (labels, OUR_LABELS))
-        has_key = (f"{cel.texts(keys)}.exists(k, {each}[?k].hasValue())" for maps, keys in sources for each in maps)
-        return any_of(*names_profile, *has_key)
+        names_profile = f"{field('m', [names.PROFILE_NAME], repr(''))} != ''"
+        return any_of(
+            *(cel.has_any_key(each, OUR_ANNOTATIONS, names_profile) for each in annotations),
+            *(cel.has_any_key(each, OUR_LABELS) for each in labels),
+        )
 
     def in_template(row: TemplateRow, anchor: str) -> str:
         template = TemplateCel(anchor, row)

@@ -58,7 +58,7 @@ class GuardConditions:
         possible = [*sorted(aliases), f"{DEVICE_CLASS_PREFIX}*"]
         fits = budget.fits("acceleratorResources", [*known, *possible])
         self._is_known_accelerator = cel.matches_any("k", known) if fits else FALSE
-        self._may_be_accelerator = cel.matches_any("k", possible) if fits else TRUE
+        self._may_be_asked_for = _is_asked_for(cel.matches_any("k", [*known, *possible]) if fits else TRUE)
 
         keys, length = budget.beginnings_of("reservedTaints", reserved)
         self._lists["reserved"] = cel.texts(keys)
@@ -85,18 +85,19 @@ class GuardConditions:
             trips = let(name, f"dyn({values})", trips)
         return trips
 
-    def asks_for_accelerator(self, kind: Kind, *, surely: bool = False) -> str:
-        """By resource name, in the object `o`."""
-        return _in_any_template("o", kind, partial(_asks, self._is_known_accelerator) if surely else self._asks)
+    def surely_asks_for_accelerator(self, root: str, kind: Kind) -> str:
+        return _in_any_template(root, kind, lambda each: _has_device(each, _is_asked_for(self._is_known_accelerator)))
+
+    def may_name_accelerator(self, kind: Kind) -> str:
+        return _in_any_template("object", kind, lambda each: _has_device(each, self._may_be_asked_for))
 
     def may_ask_for_accelerator(self, kind: Kind) -> str:
-        """In any way that is not sure."""
+        """By name, or in any other way."""
         return _in_any_template(
-            "object", kind, lambda each: any_of(_asks(self._may_be_accelerator, each), _asks_without_name(kind, each))
+            "object",
+            kind,
+            lambda each: any_of(_has_device(each, self._may_be_asked_for), _asks_without_name(kind, each)),
         )
-
-    def _asks(self, template: TemplateCel) -> str:
-        return _asks(any_of(self._is_known_accelerator, self._may_be_accelerator), template)
 
     def _queues(self, snapshot: Snapshot, budget: Budget) -> tuple[str, set[str]]:
         """Whether the queue `q` could add a reserved toleration, and the resources for which one would.
@@ -127,19 +128,19 @@ class GuardConditions:
 
     def _trips(self, kind: Kind, row: TemplateRow, anchor: str) -> str:
         template = TemplateCel(anchor, row)
-        ways = self._ways_past_taints(kind, template) if self._reserved else ()
-        return any_of(self._lacks_profile(kind, template), *ways)
-
-    def _lacks_profile(self, kind: Kind, template: TemplateCel) -> str:
-        if self._settings.require_profile == "Never":
-            return FALSE
-        asks = any_of(self._asks(template), _asks_without_name(kind, template))
-        return all_of(asks, f"{template.own_annotation(names.PROFILE_NAME)} == ''")
+        is_required = self._settings.require_profile != "Never"
+        is_unbound = f"{template.own_annotation(names.PROFILE_NAME)} == ''" if is_required else FALSE
+        # A pod already has the tolerations that its resources bring.
+        is_taints_name = self._is_reserved if self._reserved and not kind.is_pod else FALSE
+        brings_toleration = all_of(is_taints_name, negated(_is_granted(template, "(k + ':NoSchedule')")))
+        return any_of(
+            _has_device(template, any_of(all_of(self._may_be_asked_for, is_unbound), brings_toleration)),
+            all_of(_asks_without_name(kind, template), is_unbound),
+            *(self._ways_past_taints(kind, template) if self._reserved else ()),
+        )
 
     def _ways_past_taints(self, kind: Kind, template: TemplateCel) -> Iterator[str]:
-        def is_granted(token: str) -> str:
-            return f"{token} in {template.own_annotation(names.GRANTED)}.split(' ')"
-
+        is_granted = partial(_is_granted, template)
         from_queue = all_of(is_one_of("token", self._flavor_tokens), is_granted(text(QUEUE_TOKEN)))
         is_ungranted = let("token", _TOKEN, negated(any_of(is_granted("token"), from_queue)))
         opens_taint = let("k", _KEY, all_of(any_of("k == ''", self._is_reserved), is_ungranted))
@@ -150,10 +151,6 @@ class GuardConditions:
         is_harmless = is_one_of("c", (*self._harmless_runtime_classes, ""))
         is_allowed = any_of(is_harmless, is_granted(f"({text(RUNTIME_CLASS_TOKEN)} + c)"))
         yield let("c", template.non_null_spec("runtimeClassName", "''"), negated(is_allowed))
-
-        if not kind.is_pod:  # A pod already has the tolerations that its resources bring.
-            is_named_so = all_of("k.contains('/')", self._is_reserved)
-            yield _has_resource(template, all_of(is_named_so, negated(is_granted("(k + ':NoSchedule')"))))
 
         if self._is_opening_queue != FALSE:
             labels = dict.fromkeys((optional("object", (*kind.queue_metadata, "labels")), *template.labels))
@@ -167,8 +164,7 @@ class GuardConditions:
 
 def has_unnoted_claims(kind: Kind) -> str:
     def is_unnoted(template: TemplateCel) -> str:
-        is_noted = f"{text(CLAIMS_TOKEN)} in {template.own_annotation(names.GRANTED)}.split(' ')"
-        return all_of(_has_claims(template), negated(is_noted))
+        return all_of(_has_claims(template), negated(_is_granted(template, text(CLAIMS_TOKEN))))
 
     return _in_any_template("object", kind, is_unnoted)
 
@@ -184,19 +180,25 @@ def _has_claims(template: TemplateCel) -> str:
     return f"size({template.non_null_spec('resourceClaims', '[]')}) > 0"
 
 
-def _asks(is_accelerator: str, template: TemplateCel) -> str:
-    condition = all_of("k.contains('/')", is_accelerator, "m[k] != '0'", "m[k] != 0")
-    return FALSE if condition == FALSE else _has_resource(template, condition)
+def _is_granted(template: TemplateCel, token: str) -> str:
+    return f"{token} in {template.own_annotation(names.GRANTED)}.split(' ')"
+
+
+def _is_asked_for(is_accelerator: str) -> str:
+    return all_of(is_accelerator, "m[k] != '0'", "m[k] != 0")
+
+
+def _has_device(template: TemplateCel, condition: str) -> str:
+    return FALSE if condition == FALSE else _has_resource(template, all_of("k.contains('/')", condition))
 
 
 def _asks_without_name(kind: Kind, template: TemplateCel) -> str:
     on_object = [] if kind.is_built_in else [optional("object", ("metadata", "annotations"))]
     levels = dict.fromkeys((*template.annotations, *on_object))
-    annotated = (f"{cel.texts(ASKING_ANNOTATIONS)}.exists(k, {level}[?k].hasValue())" for level in levels)
-    return any_of(_has_claims(template), *annotated)
+    return any_of(_has_claims(template), *(cel.has_any_key(level, ASKING_ANNOTATIONS) for level in levels))
 
 
 def _has_resource(template: TemplateCel, condition: str) -> str:
     """The condition sees a resource's name as `k` and its amount as `m[k]`."""
-    sides = ", ".join(non_null("r", [side], "{}") for side in ("limits", "requests"))
-    return f"{template.resource_blocks}.exists(r, [{sides}].exists(m, m.exists(k, {condition})))"
+    sides = "[dyn(r.?limits.orValue(null)), dyn(r.?requests.orValue(null))]"
+    return f"{template.resource_blocks}.exists(r, {sides}.exists(m, m != null && m.exists(k, {condition})))"

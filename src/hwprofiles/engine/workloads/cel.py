@@ -76,6 +76,12 @@ def let(name: str, value: str, condition: str) -> str:
     return condition if condition in (TRUE, FALSE) else f"[{value}].exists({name}, {condition})"
 
 
+def has_any_key(found: str, keys: Iterable[str], *more: str) -> str:
+    """For an optional map, which `more` conditions see as `m`. A loop would cost several times as much."""
+    has_key = any_of(*more, *(f"{text(key)} in m" for key in keys))
+    return let("m", f"dyn({found}.orValue(null))", f"m != null && {has_key}")
+
+
 def _split(pattern: Pattern) -> tuple[list[str], Every | None, Pattern]:
     """The fields before the first wildcard, that wildcard, and the rest."""
     fields: list[str] = []
