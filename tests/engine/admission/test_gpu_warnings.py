@@ -1,7 +1,5 @@
 """The warnings for a pod that will not get the GPUs that its counts suggest."""
 
-from random import Random
-
 import pytest
 
 from hwprofiles.engine.admission.warnings import capacity_warnings

@@ -98,6 +98,15 @@ def test_only_the_project_s_work_on_a_leaving_node_stands_in_the_way(new, work, 
     assert ["Pod/job on n1" in finding.message for finding in findings] == [True] * is_refused
 
 
+def test_the_advice_to_force_holds_for_one_change():
+    snapshot, smaller = Snapshot.of(fabric(), gpu_pod("job", "n1")), replace(RUNNING, wanted={}, generation=8)
+    [refusal] = check_request(replace(RUNNING, generation=7), smaller, snapshot)
+    advised = refusal.message.rpartition("=")[2]
+
+    assert not check_request(replace(RUNNING, generation=7), replace(smaller, force=advised), snapshot)
+    assert check_request(replace(RUNNING, generation=8, force=advised), None, snapshot)
+
+
 def test_work_is_named_by_its_deployment():
     work = gpu_pod("chat-7d9f8b6c5-x2x4z", "n1", owner_kind="ReplicaSet", owner_name="chat-7d9f8b6c5")
 

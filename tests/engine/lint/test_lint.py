@@ -83,6 +83,8 @@ def test_a_tag_that_no_given_profile_offers_is_a_warning(hwp):
     assert codes(hwp, gpu, runtime_image(tags=["amd.com/gpu"])) == ["accelerator-not-offered"]
     assert codes(hwp, gpu, serving_runtime(tags="nvidia.com/gpu")) == ["unreadable-recommendation"]
     assert codes(hwp, runtime_image(tags=["amd.com/gpu"])) == []
+    by_class = small_profile(ranges=[identifier("deviceclass.resource.kubernetes.io/gpu.amd.com")])
+    assert "accelerator-not-offered" not in codes(hwp, by_class, runtime_image(tags=["amd.com/gpu"]))
 
 
 def requesting(profile_name="small", image="example.com/any:1", **requests):

@@ -94,10 +94,10 @@ def _check_shrinking(old: GpuCluster, new: GpuCluster, snapshot: Snapshot) -> It
     if fabric and fabric.nebius:
         # Any node of a platform that shrinks may be the one.
         shrinking = {member.platform for member in surplus(new, members, new.wanted, ())} & fewer
-        yield from _work_on(new, [member for member in members if member.platform in shrinking], snapshot)
+        yield from _work_on(old, [member for member in members if member.platform in shrinking], snapshot)
     elif fewer or named:
         busy = {pod.node for pod in snapshot.all(Pod, new.namespace) if is_work(pod)}
-        yield from _work_on(new, surplus(new, members, new.wanted, busy), snapshot)
+        yield from _work_on(old, surplus(new, members, new.wanted, busy), snapshot)
 
 
 def _work_on(cluster: GpuCluster, members: list[Member], snapshot: Snapshot) -> Iterator[Finding]:

@@ -46,7 +46,7 @@ def still_occupied(project: str, snapshot: Snapshot, profiles: Iterable[str]) ->
     return {pod.node for pod in work if pod.profile not in ordinary}
 
 
-def running_work(cluster: GpuCluster, pods: Iterable[Pod]) -> Finding:
+def running_work(stored: GpuCluster, pods: Iterable[Pod]) -> Finding:
     by_owner: dict[str, set[str]] = {}
     for pod in pods:
         owner = f"{pod.owner_kind}/{pod.owner_name}" if pod.owner_kind else f"Pod/{pod.name}"
@@ -57,6 +57,7 @@ def running_work(cluster: GpuCluster, pods: Iterable[Pod]) -> Finding:
     if len(work) > _MOST_NAMED:
         work[_MOST_NAMED:] = [counted(len(work) - _MOST_NAMED, "more workload")]
     cause = f"Work is running on the nodes that would be given back: {'; '.join(work)}. Stop it or wait for it."
-    annotate = f"kubectl annotate gpucluster {cluster.name} -n {cluster.namespace} {FORCE}=true"
+    forcing = f"--overwrite {FORCE}={stored.generation}"  # Unlike `true`, this cannot force a later change too.
+    annotate = f"kubectl annotate gpucluster {stored.name} -n {stored.namespace} {forcing}"
     message = f"{cause} To go on regardless, use --force, or first run: {annotate}"
     return Finding(ClusterCode.RUNNING_WORK, message, in_form=cause)

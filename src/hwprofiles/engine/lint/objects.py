@@ -78,7 +78,7 @@ def lint_recommendations(manifest: Json, kind: type[Runtime], offered: set[str] 
         )
         yield warning(LintCode.UNREADABLE_RECOMMENDATION, message, kind.tags_path)
     for tag in kind.from_wire(manifest).recommended_accelerators:
-        if offered is not None and tag not in offered:
+        if offered is not None and offered.isdisjoint(recommend.identifiers_for(tag)):
             fix = recommend.meant_accelerator(tag, offered) or " Add a profile for it, or remove it."
             message = f"No given profile offers the recommended accelerator {quoted(tag)}.{fix}"
             yield warning(LintCode.ACCELERATOR_NOT_OFFERED, message, kind.tags_path)

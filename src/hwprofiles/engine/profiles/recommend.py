@@ -14,9 +14,11 @@ _NOTEBOOK_IMAGE = "notebooks.opendatahub.io/last-image-selection"
 def is_recommended(profile: Profile, runtime: Runtime) -> bool:
     """Open Data Hub's rule: any tag equals any identifier, whatever its resourceType. Its DeviceClass counts too."""
     tags = runtime.recommended_accelerators
-    return any(
-        profile.range_of(name) is not None for tag in tags for name in (tag, DEVICE_CLASS_PREFIX + usual_class(tag))
-    )
+    return any(profile.range_of(name) is not None for tag in tags for name in identifiers_for(tag))
+
+
+def identifiers_for(tag: str) -> tuple[str, str]:
+    return tag, DEVICE_CLASS_PREFIX + usual_class(tag)
 
 
 def usual_class(resource: str) -> str:
