@@ -18,7 +18,7 @@ from benchmarks.harness.run import POLICIES, require, wait_until
 from hwprofiles.kube.client import Client
 from hwprofiles.kube.errors import ApiError
 from hwprofiles.model import names
-from hwprofiles.model.api import MUTATING_WEBHOOKS, POD, SECRET, SETTINGS, VALIDATING_WEBHOOKS
+from hwprofiles.model.api import MUTATING_WEBHOOKS, NAMESPACE, POD, SECRET, SETTINGS, VALIDATING_WEBHOOKS
 from hwprofiles.model.objects import Json, dig
 from hwprofiles.model.settings import EXEMPT_NAMESPACES, SETTINGS_NAME, Settings
 from hwprofiles.operations.certificates import CERTIFICATE, KEY
@@ -26,7 +26,7 @@ from hwprofiles.sandbox import lifecycle, processes, tools
 from hwprofiles.sandbox.controlplane import API_SERVER
 from hwprofiles.sandbox.folder import LOOPBACK, Folder
 
-NOBODY, OURS, OPA, CEL = "no-admission", "hwprofiles", "opa", "cel"
+NOBODY, OURS, OPA, CEL, NEVER = "no-admission", "hwprofiles", "opa", "cel", "never-called"
 PROFILE = objects.profile_name(0)
 _MOST_GPUS = objects.pool_of(0).gpus
 
@@ -52,7 +52,7 @@ class Arena:
 
     def furnish(self) -> None:
         self.apply(
-            *map(objects.namespace, (NOBODY, OURS, OPA, CEL)),
+            *map(objects.namespace, (NOBODY, OURS, OPA, CEL, NEVER)),
             *map(objects.profile, range(10)),
             *map(objects.node, range(len(objects.POOLS))),
         )
@@ -60,7 +60,7 @@ class Arena:
         wait_until(lambda: self.injects(bound_pod(OURS)), "hwprofiles to inject into a pod")
 
     def configure(self, **spec: object) -> None:
-        spec["exemptNamespaces"] = [*EXEMPT_NAMESPACES, NOBODY, OPA, CEL]
+        spec["exemptNamespaces"] = [*EXEMPT_NAMESPACES, NOBODY, OPA, CEL, NEVER]
         identity = {"apiVersion": SETTINGS.api_version, "kind": SETTINGS.kind, "metadata": {"name": SETTINGS_NAME}}
         self.apply(identity | {"spec": spec})
 
@@ -102,6 +102,20 @@ class Arena:
     def add_cel(self) -> None:
         tools.apply(self._folder, (POLICIES / "admission.yaml").read_text())
         self._wait_for_arm(CEL)
+
+    def copy_webhooks_as_never_called(self) -> None:
+        """Those that apply to our namespace, with the condition `false`: what any match condition costs."""
+        has_default = names.DEFAULT_PROFILE_LABEL in self.client.get(NAMESPACE, OURS)["metadata"]["labels"]
+        never = {
+            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": NEVER}},
+            "matchConditions": [{"name": "never", "expression": "false"}],
+        }
+        for api in (MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS):
+            hooks = self.client.get(api, names.WEBHOOK_CONFIGURATION)["webhooks"]
+            copies = [hook | never for hook in hooks if has_default or not hook["name"].startswith("default.")]
+            self.apply(
+                {"apiVersion": api.api_version, "kind": api.kind, "metadata": {"name": NEVER}, "webhooks": copies}
+            )
 
     def refuses(self, pod: Json) -> bool:
         try:

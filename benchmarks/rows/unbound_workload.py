@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from statistics import median
 
-from benchmarks.harness.arena import NOBODY, OURS, PROFILE, Arena, Creations, arena
+from benchmarks.harness.arena import NEVER, NOBODY, OURS, PROFILE, Arena, Creations, arena
 from benchmarks.harness.objects import GPU, namespace, new_deployment, new_pod
 from benchmarks.harness.results import Result, compared, duration, none_of
 from benchmarks.harness.run import Run, interleaved, wait_until
@@ -25,11 +25,13 @@ def measure(run: Run) -> Iterator[Result]:
 
 
 def _compare(cluster: Arena, rounds: int, suffix: str, *, at_most: float) -> Iterator[Result]:
+    cluster.copy_webhooks_as_never_called()
     caller, calls_before = cluster.caller(), cluster.calls_to_us
     for kind, manifest_in in _KINDS.items():
-        arms = {arm: partial(Creations(partial(manifest_in, arm)).seconds, caller) for arm in (NOBODY, OURS)}
+        arms = {arm: partial(Creations(partial(manifest_in, arm)).seconds, caller) for arm in (NOBODY, OURS, NEVER)}
         samples = interleaved(arms, rounds, warm_up=50)
-        ours, plain = median(samples[OURS]), median(samples[NOBODY])
+        plain, ours, never = (median(samples[arm]) for arm in arms)
         what = f"Creating a {kind} without a profile{suffix}"
         yield compared(what, duration(ours), f"no admission: {duration(plain)}", ours / plain, at_most=at_most)
+        yield Result("The same if our match conditions were just `false`", duration(never), ratio=never / plain)
     yield none_of("Calls to us for those", cluster.calls_to_us - calls_before, rounds * len(_KINDS))

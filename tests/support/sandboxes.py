@@ -18,14 +18,17 @@ CONTROL_PLANE = {controlplane.ETCD, controlplane.API_SERVER, *controlplane.CLIEN
 def pytest_collection_modifyitems(items):
     """A test needs a cluster if it uses, however indirectly, a fixture whose name ends in "sandbox".
 
-    Tests that may share a sandbox run in one process, one after another. The other process takes the rest.
+    Each of the two processes has a shared sandbox. One takes the modules that install operators' CRDs, because every
+    installed kind makes each later change of Settings slower: the API server compiles its match conditions again.
     """
+    with_operators = {item.path for item in items if "operators_kinds_in_edit" in item.fixturenames}
     for item in items:
         if any(name.endswith("sandbox") for name in item.fixturenames):
             item.add_marker(pytest.mark.cluster)
-        is_shared = "shared_sandbox" in item.fixturenames
-        if item.get_closest_marker("cluster"):
-            item.add_marker(pytest.mark.xdist_group("shared" if is_shared else item.path.parent.name))
+        if "shared_sandbox" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("operators" if item.path in with_operators else "shared"))
+        elif item.get_closest_marker("cluster"):
+            item.add_marker(pytest.mark.xdist_group(item.path.parent.name))
 
 
 @pytest.hookimpl(wrapper=True)
@@ -55,7 +58,7 @@ def discard_sandbox(folder):
 @pytest.fixture(scope="session")
 def shared_sandbox(tmp_path_factory):
     if kept := os.environ.get("HWP_TEST_SANDBOX"):
-        folder = Folder(Path(kept).resolve())
+        folder = Folder(Path(kept, os.environ.get("PYTEST_XDIST_WORKER", "gw0")).resolve())
         processes.stop(folder, set(processes.known_names(folder)) - CONTROL_PLANE)
         start_sandbox(folder)
         yield folder
