@@ -188,7 +188,7 @@ def test_a_placeholder_in_a_quota_does_not_stop_lint(hwp):
         ("audiences", "twin gives every project the nodes", [model_profile("twin", model="h100")]),
         (
             "successors",
-            "other may use kube-public/t4, but not its successor",
+            "Project other may use kube-public/t4, but not its successor",
             [model_profile("t4", replaced_by="h100")],
         ),
         ("sharing-enforced", "requireProfile is Never", [settings(reservedTaints=[GPU])]),

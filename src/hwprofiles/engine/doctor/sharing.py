@@ -152,7 +152,8 @@ def _successor_problems(profile: Profile, snapshot: Snapshot) -> Iterator[Proble
     if successor and not findings:
         left = [each for each in audience_of(profile, snapshot) if not menu.is_in_audience(successor, each, snapshot)]
         if left:
-            message = f"{some_of(left)} may use {title}, but not its successor {_title(successor)}."
+            projects = f"{'Project' if len(left) == 1 else 'Projects'} {some_of(left)}"
+            message = f"{projects} may use {title}, but not its successor {_title(successor)}."
             yield warning(message, f"Widen that audience with `{_update(successor)} --projects LIST`.")
 
 
