@@ -5,7 +5,7 @@ Without a cluster
                                             CompletedProcess; a bug in the command is raised
     conformance                             the folder of real manifests and CRDs ($HWP_CONFORMANCE_DIR), or a skip
 
-With the one sandbox that all tests share (no samples; started when first asked for)
+With the sandbox that a process's tests share (no samples; started when first asked for)
     cluster          a tests.support.cluster.Cluster, which undoes its changes when the test ends
     shared_cluster   the same for fixtures of a wider scope; it undoes them when the session ends
     project          the name of a fresh namespace
@@ -20,7 +20,7 @@ A test that uses a sandbox fixture gets the marker `cluster`. Mark one `long` to
 The builders are in tests.support: profiles, workloads and objects.
 To wait, import `eventually` from tests.support.waiting.
 
-HWP_TEST_SANDBOX=DIR keeps the shared sandbox in DIR and running between sessions, and restarts only the product's
+HWP_TEST_SANDBOX=DIR keeps the shared sandboxes under DIR and running between runs, and restarts only the product's
 processes. HWP_KUBERNETES_VERSION chooses its Kubernetes. HYPOTHESIS_PROFILE=thorough tries many more, and new,
 examples. With CI set, a skipped test fails.
 """

@@ -45,7 +45,7 @@ def from_cluster(client: Client, project: str | None) -> MigrationPlan:
     for kind in LEGACY_KINDS:
         table = snapshots.read_table(quiet, kind, scope)
         found += table.all()
-        if table.availability is Availability.FORBIDDEN:
+        if table.availability is Availability.FORBIDDEN and client.discover(kind.api.group, kind.api.kind):
             plan.failures.append(f"You may not read {kind.api.resource}, so any that exist were left out.")
     return _planned(plan, found, snapshot)
 

@@ -23,6 +23,7 @@ from hwprofiles.model.dra import AnyResourceClaim, ResourceClaim
 from hwprofiles.model.event import Event
 from hwprofiles.model.objects import clone, dig, list_at
 from hwprofiles.model.pod import Pod
+from hwprofiles.model.pod_rules import REQUIRED
 from hwprofiles.model.profile import Profile
 from hwprofiles.model.quantity import Quantity
 from hwprofiles.model.quota import ResourceQuota
@@ -325,20 +326,55 @@ def check_workloads(case):
     if WITH_NAMESPACE_SELECTORS and case.maybe(0.1, "namespace selector"):
         case.select_nodes_for_project()
     wait_for_scheduler(case)
-    tally, of_cluster = Counter(), set(case.drawn)
+    tally, of_cluster, waiting = Counter(), set(case.drawn), []
     for number in range(ON_EACH_CLUSTER):
         case.chance.seed(f"{case.seed} {number}")
         case.drawn = set(of_cluster)
-        tally += check_workload(case, case.workload(*menu))
-        tally.update(case.drawn)
+        body = case.workload(*menu)
+        found = check_workload(case, body)
+        waiting += [(body, case.drawn, verdict) for verdict in (Verdict.BUSY, Verdict.UNFIT) if found[verdict]]
+        tally += found + Counter(case.drawn)
+    remove_others(case)
+    for body, case.drawn, verdict in waiting:
+        tally[f"{verdict} {check_alone(case, body, verdict)}"] += 1
     case.drawn = of_cluster
     return tally
 
 
-def check_workload(case, body):
-    capacity, snapshot = read(case)
+def remove_others(case):
+    client = case.cluster.client
+    for project in (case.project, case.elsewhere):
+        delete_pods(case, project)
+    if "DRA" in case.drawn and client.discover(ResourceClaim.api.group, ResourceClaim.api.kind, "v1"):
+        for claim in (each for each in client.items(ResourceClaim.api, "default") if case.name in str(each["status"])):
+            client.delete(ResourceClaim.api, claim["metadata"]["name"], "default")
+    case.wait_for_quota()
+    wait_for_scheduler(case)
 
-    prediction = forecast(body, kind_of(body, snapshot), case.project, capacity, snapshot, None).prediction
+
+def check_alone(case, body, verdict):
+    """Once all other pods have gone, a `busy` workload starts and an `unfit` one does not."""
+    is_busy, trial = verdict is Verdict.BUSY, Trial(case, body)
+    terms = list_at(trial.roles()[0], "template", "spec", "affinity", "podAffinity", REQUIRED)
+    if is_busy and "'db'" in str(terms):
+        return "needs other pods"
+    if is_busy and predict(case, body).verdict is Verdict.UNKNOWN:
+        return "depends on the scheduler's choices"
+    try:
+        trial.create()
+        assert (trial.settle(trial.wanted if is_busy else 0) == trial.wanted) == is_busy, (verdict, body)
+    finally:
+        trial.delete()
+    return "confirmed"
+
+
+def predict(case, body):
+    capacity, snapshot = read(case)
+    return forecast(body, kind_of(body, snapshot), case.project, capacity, snapshot, None).prediction
+
+
+def check_workload(case, body):
+    prediction = predict(case, body)
 
     tally, trial = Counter({str(prediction.verdict): 1}), Trial(case, body)
     if prediction.verdict is Verdict.UNKNOWN:

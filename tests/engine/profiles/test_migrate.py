@@ -134,6 +134,15 @@ def test_on_a_cluster_it_prints_until_told_to_apply_and_never_overwrites(cluster
     assert specs() == {"t4-serving": small_profile()["spec"], "t4-notebooks": printed["spec"]}
 
 
+def test_only_kinds_that_the_cluster_serves_are_reported_as_forbidden(cluster, project, user, real_crds):
+    real_crds("dashboard.opendatahub.io_acceleratorprofiles")
+
+    told = cluster.hwp("migrate", "-n", project, user=user).stderr
+
+    assert "may not read acceleratorprofiles" in told
+    assert "hardwareprofiles.dashboard.opendatahub.io" not in told
+
+
 def test_the_cluster_accepts_what_real_legacy_files_become(hwp, cluster, project, conformance):
     made = parsed(hwp("migrate", "--from", conformance / "corpus/legacy", check=True).stdout)
     for body in made:
