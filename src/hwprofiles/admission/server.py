@@ -17,7 +17,6 @@ from prometheus_client import Gauge
 from hwprofiles.admission.app import AdmissionApp
 from hwprofiles.admission.checks import object_checks
 from hwprofiles.admission.events import ProfileEvents
-from hwprofiles.admission.protocol import OneWriteProtocol
 from hwprofiles.admission.reviewer import Reviewer
 from hwprofiles.kube.client import Client
 from hwprofiles.kube.credentials import load_key_pair
@@ -109,7 +108,6 @@ def run(connection: Connection, options: AdmissionOptions) -> None:
     app = AdmissionApp(Reviewer(live, Client(connection, timeout=_REREAD_SECONDS), checks), events)
     config = uvicorn.Config(
         app,
-        http=OneWriteProtocol,
         lifespan="off",
         ws="none",
         log_config=None,
