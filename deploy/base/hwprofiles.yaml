@@ -7,7 +7,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
@@ -24,7 +24,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -34,7 +34,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 ---
 apiVersion: v1
 kind: Secret
@@ -44,7 +44,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 type: Opaque
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -54,7 +54,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
@@ -91,7 +91,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     hwprofiles.dev/aggregate-to-admin: "true"
 rules:
   - apiGroups: [admissionregistration.k8s.io]
@@ -113,7 +113,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [""]
     resources: [events]
@@ -127,7 +127,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [hwprofiles.dev]
     resources: [fabrics]
@@ -140,7 +140,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [hwprofiles.dev]
@@ -155,7 +155,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
     hwprofiles.dev/aggregate-to-admin: "true"
@@ -171,7 +171,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     hwprofiles.dev/aggregate-to-admin: "true"
 rules:
   - apiGroups: [hwprofiles.dev]
@@ -190,7 +190,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [hwprofiles.dev]
     resources: [gpuclusters]
@@ -206,7 +206,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [hwprofiles.dev]
     resources: [gpuclusters]
@@ -230,7 +230,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [infrastructure.opendatahub.io]
     resources: [hardwareprofiles]
@@ -277,7 +277,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 aggregationRule:
   clusterRoleSelectors:
     - matchLabels:
@@ -290,7 +290,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     hwprofiles.dev/aggregate-to-admin: "true"
 rules:
   - apiGroups: [infrastructure.opendatahub.io]
@@ -341,7 +341,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     hwprofiles.dev/aggregate-to-admin: "true"
 rules:
   - apiGroups: [""]
@@ -359,7 +359,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     rbac.authorization.k8s.io/aggregate-to-view: "true"
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
@@ -376,7 +376,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [hwprofiles.dev]
@@ -391,7 +391,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
     hwprofiles.dev/aggregate-to-admin: "true"
@@ -408,7 +408,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     hwprofiles.dev/aggregate-to-admin: "true"
 rules:
   - apiGroups: [serving.kserve.io]
@@ -429,7 +429,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [hwprofiles.dev]
     resources: [settings]
@@ -447,7 +447,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 aggregationRule:
   clusterRoleSelectors:
     - matchLabels:
@@ -460,7 +460,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     hwprofiles.dev/aggregate-to-workload-reader: "true"
 rules:
   - apiGroups: [""]
@@ -506,7 +506,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     hwprofiles.dev/aggregate-to-admin: "true"
 rules:
   - apiGroups: [""]
@@ -547,7 +547,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -564,7 +564,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -584,7 +584,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: hwprofiles-fabric-reader}
 subjects:
   - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}
@@ -596,7 +596,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -613,7 +613,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -630,7 +630,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -650,7 +650,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: hwprofiles-settings-reader}
 subjects:
   - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}
@@ -662,7 +662,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -680,7 +680,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [""]
     resources: [secrets]
@@ -695,7 +695,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [""]
     resources: [secrets]
@@ -713,7 +713,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -731,7 +731,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -749,7 +749,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: hwprofiles-image-reader}
 subjects:
   - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}
@@ -762,7 +762,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: hwprofiles-profile-reader}
 subjects:
   - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}
@@ -775,7 +775,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     app.kubernetes.io/component: admission
 spec:
   selector:
@@ -794,7 +794,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     app.kubernetes.io/component: admission
 spec:
   replicas: 2
@@ -809,7 +809,7 @@ spec:
       labels:
         app.kubernetes.io/name: hwprofiles
         app.kubernetes.io/instance: hwprofiles
-        app.kubernetes.io/version: "0.1.0"
+        app.kubernetes.io/version: "0.2.0"
         app.kubernetes.io/component: admission
     spec:
       serviceAccountName: hwprofiles-admission
@@ -828,7 +828,7 @@ spec:
               app.kubernetes.io/component: admission
       containers:
         - name: admission
-          image: "hwprofiles:0.1.0"
+          image: "hwprofiles:0.2.0"
           imagePullPolicy: IfNotPresent
           command: [hwp]
           args:
@@ -887,7 +887,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     app.kubernetes.io/component: controller
 spec:
   replicas: 1
@@ -902,7 +902,7 @@ spec:
       labels:
         app.kubernetes.io/name: hwprofiles
         app.kubernetes.io/instance: hwprofiles
-        app.kubernetes.io/version: "0.1.0"
+        app.kubernetes.io/version: "0.2.0"
         app.kubernetes.io/component: controller
     spec:
       serviceAccountName: hwprofiles-controller
@@ -921,7 +921,7 @@ spec:
               app.kubernetes.io/component: controller
       containers:
         - name: controller
-          image: "hwprofiles:0.1.0"
+          image: "hwprofiles:0.2.0"
           imagePullPolicy: IfNotPresent
           command: [hwp]
           args:
@@ -979,7 +979,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
@@ -988,4 +988,4 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
