@@ -106,13 +106,15 @@ class Arena:
     def copy_webhooks_as_never_called(self) -> None:
         """Those that apply to our namespace, with the condition `false`: what any match condition costs."""
         has_default = names.DEFAULT_PROFILE_LABEL in self.client.get(NAMESPACE, OURS)["metadata"]["labels"]
+        prefixes = ("", "default.") if has_default else ("",)
+        applying = {f"{prefix}{plural}.hwprofiles.dev" for prefix in prefixes for plural in ("pods", "deployments")}
         never = {
             "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": NEVER}},
             "matchConditions": [{"name": "never", "expression": "false"}],
         }
         for api in (MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS):
             hooks = self.client.get(api, names.WEBHOOK_CONFIGURATION)["webhooks"]
-            copies = [hook | never for hook in hooks if has_default or not hook["name"].startswith("default.")]
+            copies = [hook | never for hook in hooks if hook["name"] in applying]
             self.apply(
                 {"apiVersion": api.api_version, "kind": api.kind, "metadata": {"name": NEVER}, "webhooks": copies}
             )

@@ -1,6 +1,6 @@
 import functools
 import os
-from contextlib import closing
+from contextlib import closing, nullcontext
 
 import pytest
 
@@ -52,12 +52,20 @@ def crd_of(request, shared_cluster, operators_kinds_in_edit):
 
     def install_all(*forms):
         custom = [form for form in forms if form in CUSTOM.values()]
-        for form in custom:
-            install_one(form)
+        # It would write the webhooks after each, and the API server would compile them every time.
+        with shared_cluster.stopped("controller") if len(custom) > 2 else nullcontext():
+            for form in custom:
+                install_one(form)
         if custom:
             wait_for_own_webhooks(shared_cluster, *(f"{form.kind.lower()}s" for form in custom))
 
     return install_all
+
+
+@pytest.fixture(scope="session")
+def every_crd(crd_of):
+    """Modules that use this run last."""
+    crd_of(*CUSTOM.values())
 
 
 @pytest.fixture(scope="session")

@@ -189,9 +189,8 @@ def _without(uid, node):
 
 
 @pytest.fixture(scope="module")
-def comparison(module_cluster, module_team, crd_of, kueue_crds):
+def comparison(module_cluster, module_team, every_crd, kueue_crds):
     cluster, team, seen = module_cluster, module_team, []
-    crd_of(*FORMS.values())
     install(cluster, schemaless_crd(PIPELINE.api_version, PIPELINE.kind))
     team.publish(queue_profile())
     for name in ("counted", "other-class"):

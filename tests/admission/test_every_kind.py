@@ -32,8 +32,7 @@ OWN_TOLERATION = {"key": "spot", "operator": "Exists"}
 
 
 @pytest.fixture(scope="module")
-def team(module_team, crd_of):
-    crd_of(*FORMS.values())
+def team(module_team, every_crd):
     module_team.publish(queue_profile())
     return module_team
 

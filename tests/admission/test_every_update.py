@@ -73,6 +73,17 @@ def test_rollout_undo_brings_back_the_old_profile_and_it_can_be_left_again(modul
     assert (at(left, form.resource_paths[0]), at(left, "spec.template.spec.tolerations")) == (both(CPU_DEFAULTS), None)
 
 
+def test_a_first_gpu_gets_the_default_however_none_was_spelt_before(team, crd_of):
+    crd_of(notebook)
+    team.set_default("gpu")
+    stored = team.create(notebook(resources={"limits": {GPU: "0m"}}))
+    assert not at(stored, "metadata.annotations")
+
+    changed = team.edit(stored, notebook.resource_paths[0], {"limits": {GPU: "1"}})
+
+    assert changed["metadata"]["annotations"][NAME] == "gpu"
+
+
 @pytest.mark.parametrize("path", ["spec.pod_template", "spec.replicaSpecs.Worker", "spec.tasks[].pod-spec"])
 def test_a_configured_kind_is_guarded_whatever_its_path_and_takes_helms_nulls(team, path):
     cluster, kind = team.cluster, unique("Flow").replace("-", "")

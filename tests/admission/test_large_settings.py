@@ -22,24 +22,29 @@ def queued(name):
     return put(deployment(), "metadata.labels", {QUEUE: name})
 
 
+def add_queues(cluster, project, count):
+    for api in (LocalQueue.api, ClusterQueue.api, ResourceFlavor.api):
+        scope = "Namespaced" if api.namespaced else "Cluster"
+        install(cluster, put(schemaless_crd(api.api_version, api.kind), "spec.scope", scope))
+    group = {"coveredResources": ["cpu", "pods"], "flavors": [{"name": "gpus"}]}
+    cluster.create(objects.kueue("ResourceFlavor", "gpus", tolerations=[GPU_TOLERATION]))
+    cluster.create(objects.kueue("ClusterQueue", "gpus", resourceGroups=[group]))
+    queues = [objects.kueue("LocalQueue", f"queue-of-team-{n}", project, clusterQueue="gpus") for n in range(count)]
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda queue: cluster.client.create(LocalQueue.api, queue), queues))
+
+
 @pytest.mark.long
 @pytest.mark.timeout(1800)
 def test_ten_thousand_queues_and_a_thousand_taints_are_guarded_and_more_get_a_broader_condition(private_sandbox):
     cluster = private_sandbox()
     project = cluster.make_project()
     team = Team(cluster, project, cluster.make_user("edit", project)).with_profiles()
-    for api in (LocalQueue.api, ClusterQueue.api, ResourceFlavor.api):
-        scope = "Namespaced" if api.namespaced else "Cluster"
-        install(cluster, put(schemaless_crd(api.api_version, api.kind), "spec.scope", scope))
     kinds = {form.kind: form.api_version for form in CUSTOM.values()}
-    for kind, api_version in kinds.items():
-        install(cluster, schemaless_crd(api_version, kind))
-    group = {"coveredResources": ["cpu", "pods"], "flavors": [{"name": "gpus"}]}
-    cluster.create(objects.kueue("ResourceFlavor", "gpus", tolerations=[GPU_TOLERATION]))
-    cluster.create(objects.kueue("ClusterQueue", "gpus", resourceGroups=[group]))
-    queues = [objects.kueue("LocalQueue", f"queue-of-team-{n}", project, clusterQueue="gpus") for n in range(10_000)]
-    with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda queue: cluster.client.create(LocalQueue.api, queue), queues))
+    with cluster.stopped("controller"):  # It would write the webhooks again and again.
+        for kind, api_version in kinds.items():
+            install(cluster, schemaless_crd(api_version, kind))
+        add_queues(cluster, project, 10_000)
 
     def is_narrow():
         return condition_of(cluster.client.get(SETTINGS, "cluster"), "NarrowConditions")["status"] == "True"

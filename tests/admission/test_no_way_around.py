@@ -68,9 +68,8 @@ def runtime_class(name, **fields):
 
 
 @pytest.fixture(scope="module")
-def guarded(module_cluster, module_team, a100_node, crd_of):
+def guarded(module_cluster, module_team, a100_node, every_crd):
     """Returns the workloads that were there before the guards."""
-    crd_of(*FORMS.values())
     older = [module_team.create(form(name="older", **BY_HAND)) for form in (deployment, notebook)]
     module_team.running_pod("app=older")
     module_cluster.create(

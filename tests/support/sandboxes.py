@@ -22,6 +22,8 @@ def pytest_collection_modifyitems(items):
     installed kind makes each later change of Settings slower: the API server compiles its match conditions again.
     """
     with_operators = {item.path for item in items if "operators_kinds_in_edit" in item.fixturenames}
+    with_all = {item.path for item in items if "every_crd" in item.fixturenames}
+    items.sort(key=lambda item: item.path in with_all)
     for item in items:
         if any(name.endswith("sandbox") for name in item.fixturenames):
             item.add_marker(pytest.mark.cluster)

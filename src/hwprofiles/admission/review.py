@@ -62,7 +62,7 @@ def encode(request: ReviewRequest, decision: Decision) -> bytes:
     elif request.object is not None and (patch := json_patch(request.object, decision.manifest)):
         response["patchType"] = "JSONPatch"
         response["patch"] = base64.b64encode(msgspec.json.encode(patch)).decode()
-    if decision.findings and (warnings := decision.warnings):
+    if warnings := decision.warnings:
         response["warnings"] = [printable(message) for message in warnings]
     if audit := _audit_annotations(decision):
         response["auditAnnotations"] = audit

@@ -102,7 +102,7 @@ class Snapshot:
         return Snapshot({**self.collections, **tables}, self.system_namespace)
 
     def for_one_request(self) -> "Snapshot":
-        """Reads its Settings once, so that all of a decision rests on the same."""
+        """With its Settings looked up once. One decision asks for them many times."""
         snapshot = Snapshot(self.collections, self.system_namespace)
         snapshot._settings = self.settings
         return snapshot

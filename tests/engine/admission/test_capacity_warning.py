@@ -3,6 +3,7 @@
 from collections import Counter
 from random import Random
 
+from hwprofiles.engine.admission.warnings import capacity_warnings
 from hwprofiles.engine.fit.hardware import Hardware
 from hwprofiles.engine.fit.pod_sets import plain_shape, pod_set_of
 from hwprofiles.engine.fit.shape import PodSet
@@ -12,8 +13,8 @@ from hwprofiles.model.node import Node
 from hwprofiles.model.taints import Taint
 from tests.engine.admission.deciding import decide
 from tests.support.dra import snapshot_of
-from tests.support.profiles import GPU, GPU_TOLERATION, profile
-from tests.support.workloads import container, pod
+from tests.support.profiles import GPU, GPU_TOLERATION, QUEUE, profile
+from tests.support.workloads import container, deployment, pod, put
 
 NODES = [
     Node(name="cpu", labels={"pool": "cpu"}, allocatable={"cpu": 8000, "pods": 9}),
@@ -52,3 +53,11 @@ def test_a_plain_shape_meets_the_obstacle_that_the_whole_pod_does():
             seen[whole is None] += 1
 
     assert min(seen[True], seen[False]) > 30
+
+
+def test_a_template_whose_shape_cannot_be_read_draws_no_warning():
+    snapshot = snapshot_of(profile("p", {"cpu": "1:1:64"}))
+    decision = decide(put(deployment("p"), "spec.template.metadata.labels", {QUEUE: 5}), snapshot=snapshot)
+
+    assert (decision.allowed, len(decision.injected)) == (True, 1)
+    assert list(capacity_warnings(decision.injected, "team", snapshot, Hardware(NODES, snapshot))) == []

@@ -20,7 +20,7 @@ def no_gpu_warnings(template: Template, profile: Profile, project: str, snapshot
     """For a template that has been given its profile."""
     settings = snapshot.settings
     for allowed in profile.ranges:
-        if "/" in allowed.resource and allowed.minimum and settings.is_accelerator(allowed.resource, profile):
+        if allowed.minimum and settings.is_accelerator(allowed.resource, profile):
             return
     if not (leads_to_accelerators(profile, settings) and template.containers()):
         return

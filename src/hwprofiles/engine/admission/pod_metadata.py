@@ -26,9 +26,9 @@ def strip_our_keys(workload: Workload) -> None:
 
 
 def _our_keys(workload: Workload) -> Iterator[Place]:
-    levels = {workload.metadata: None}
+    levels = {workload.metadata}
     for template in workload.templates:
-        levels |= dict.fromkeys(template.levels)
+        levels.update(template.levels)
         if own := template.metadata:
             for key in own.labels.map().keys() & OUR_LABELS:
                 yield own.labels / key

@@ -67,7 +67,7 @@ class Decision(Struct, frozen=True):
 
     @property
     def allowed(self) -> bool:
-        return not (self.findings and errors_in(self.findings))
+        return not self.findings or not errors_in(self.findings)
 
     @property
     def warnings(self) -> list[str]:

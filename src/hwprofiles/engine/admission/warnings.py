@@ -59,7 +59,7 @@ def object_binding_warnings(
     workload: Workload, old: Workload | None, project: str, snapshot: Snapshot
 ) -> Iterator[Finding]:
     """For a profile that is newly named on the object, and that no template takes."""
-    if workload.kind.is_pod:
+    if workload.kind.is_pod:  # It is its own template.
         return
     binding, earlier = object_binding_of(workload), object_binding_of(old) if old else None
     if binding is None or binding.continues(earlier):
@@ -118,8 +118,8 @@ def capacity_warnings(
     injected: Iterable[Injected], project: str, snapshot: Snapshot, hardware: Hardware
 ) -> Iterator[Finding]:
     for template, profile in injected:
-        shape = plain_shape(template, project, snapshot)
         try:
+            shape = plain_shape(template, project, snapshot)
             pod_set = PodSet(shape, 1, profile=profile) if shape else pod_set_of(as_pod(template), 1, project, snapshot)
         except ValueError:
             continue  # The API server refuses it, and says which field is wrong.

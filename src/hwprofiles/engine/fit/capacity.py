@@ -124,7 +124,7 @@ class Capacity:
         return column
 
     def roomiest(self, group: Group, resources: tuple[str, ...], *, ever: bool = False) -> list[list[int]]:
-        """`free` for each resource, without most of the nodes that have no more of anything than another has."""
+        """`free` for each resource. It drops most nodes that another node beats or equals in every resource."""
         columns = self._roomiest.get((group, resources, ever))
         if columns is None:
             kept: list[tuple[int, ...]] = []

@@ -91,7 +91,8 @@ def pod_set_of(pod: Json, pods: int, project: str, snapshot: Snapshot, *, own_cl
 
 
 def plain_shape(template: Template, project: str, snapshot: Snapshot) -> PodShape | None:
-    """For `Hardware`, at a tenth of the cost of `pod_set_of`. None unless amounts, selector and tolerations decide."""
+    """A quick way to what `Hardware` needs of `pod_set_of`. None unless amounts, selector and tolerations decide."""
+    # LimitRanges and volumes bear on it too, wherever they were read. The admission server reads neither.
     spec, namespace = template.spec.map(), snapshot.get(Namespace, project)
     priority = spec.get("priorityClassName")
     if (

@@ -73,7 +73,7 @@ class Conditions:
         once, partly = (all_of(negated(_IS_CREATE), once), partly) if kind.name in COMPLETED_KINDS else (FALSE, FALSE)
         is_queued = kind.name in QUEUED_KINDS
         lacks_queue = all_of(_IS_CREATE, _has_owner(_kinds_that(PassesOn.NOT_THE_QUEUE))) if is_queued else FALSE
-        asks = self._guards.may_name_accelerator(kind) if is_guarded and partly != FALSE else FALSE
+        asks = self._guards.may_ask_by_resource_name(kind) if is_guarded and partly != FALSE else FALSE
         # What `admission.reservations` notes. Kueue's updates of a job or a pod are left alone.
         is_unnoted = "unnoted" if is_guarded else FALSE
         is_child = all_of(is_unnoted, _IS_CREATE if kind.is_pod else any_of(_IS_CREATE, negated(_IS_OWNERLESS)))
@@ -88,10 +88,10 @@ class Conditions:
         is_same = all_of(
             *(cel.same("object", "oldObject", row.anchor, partial(_asked_for, row=row)) for row in kind.templates)
         )
-        is_older = any_of(is_same, self._guards.surely_asks_for_accelerator("oldObject", kind))
+        is_not_first = any_of(is_same, self._guards.surely_asks_for_accelerator("oldObject", kind))
         is_unseen = negated(f"object.metadata.?annotations[?'{names.RECORD}'].hasValue()")
         may_ask = self._guards.may_ask_for_accelerator(kind)
-        return all_of(is_unseen, may_ask, any_of(_IS_CREATE, negated(is_older)), self.to_mutate(None))
+        return all_of(is_unseen, may_ask, any_of(_IS_CREATE, negated(is_not_first)), self.to_mutate(None))
 
     def to_validate(self, kind: Kind | None) -> str:
         is_pod = kind is not None and kind.is_pod
@@ -151,7 +151,7 @@ def _is_or_was_ours(kind: Kind) -> str:
     """It names a profile, or has an annotation or a label that only we may write."""
 
     def is_ours(annotations: list[str], labels: list[str]) -> str:
-        names_profile = f"{field('m', [names.PROFILE_NAME], repr(''))} != ''"
+        names_profile = f"{field('entries', [names.PROFILE_NAME], repr(''))} != ''"
         return any_of(
             *(cel.has_any_key(each, OUR_ANNOTATIONS, names_profile) for each in annotations),
             *(cel.has_any_key(each, OUR_LABELS) for each in labels),

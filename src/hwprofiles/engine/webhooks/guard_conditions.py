@@ -42,6 +42,7 @@ _TOKEN = (
     f"((t.?operator.orValue('') == 'Exists' ? (k == '' ? '*' : k) : k + '=' + {_VALUE})"
     f" + ({_EFFECT} == '' ? '' : ':' + t.effect))"
 )
+_IS_PLAIN_COUNT = "(type(m[k]) == string ? m[k].matches('^[1-9][0-9]*$') : type(m[k]) == int && m[k] > 0)"
 
 
 class GuardConditions:
@@ -58,7 +59,8 @@ class GuardConditions:
         possible = [*sorted(aliases), f"{DEVICE_CLASS_PREFIX}*"]
         fits = budget.fits("acceleratorResources", [*known, *possible])
         self._is_known_accelerator = cel.matches_any("k", known) if fits else FALSE
-        self._may_be_asked_for = _is_asked_for(cel.matches_any("k", [*known, *possible]) if fits else TRUE)
+        may_be_accelerator = cel.matches_any("k", [*known, *possible]) if fits else TRUE
+        self._may_be_asked_for = all_of(may_be_accelerator, "m[k] != '0'", "m[k] != 0")
 
         keys, length = budget.beginnings_of("reservedTaints", reserved)
         self._lists["reserved"] = cel.texts(keys)
@@ -86,9 +88,11 @@ class GuardConditions:
         return trips
 
     def surely_asks_for_accelerator(self, root: str, kind: Kind) -> str:
-        return _in_any_template(root, kind, lambda each: _has_device(each, _is_asked_for(self._is_known_accelerator)))
+        """Errs towards no: a kind without a schema can hold null, or spell 0 in any way."""
+        is_asked_for = all_of(self._is_known_accelerator, _IS_PLAIN_COUNT)
+        return _in_any_template(root, kind, lambda each: _has_device(each, is_asked_for))
 
-    def may_name_accelerator(self, kind: Kind) -> str:
+    def may_ask_by_resource_name(self, kind: Kind) -> str:
         return _in_any_template("object", kind, lambda each: _has_device(each, self._may_be_asked_for))
 
     def may_ask_for_accelerator(self, kind: Kind) -> str:
@@ -131,8 +135,8 @@ class GuardConditions:
         is_required = self._settings.require_profile != "Never"
         is_unbound = f"{template.own_annotation(names.PROFILE_NAME)} == ''" if is_required else FALSE
         # A pod already has the tolerations that its resources bring.
-        is_taints_name = self._is_reserved if self._reserved and not kind.is_pod else FALSE
-        brings_toleration = all_of(is_taints_name, negated(_is_granted(template, "(k + ':NoSchedule')")))
+        is_reserved = self._is_reserved if self._reserved and not kind.is_pod else FALSE
+        brings_toleration = all_of(is_reserved, negated(_is_granted(template, "(k + ':NoSchedule')")))
         return any_of(
             _has_device(template, any_of(all_of(self._may_be_asked_for, is_unbound), brings_toleration)),
             all_of(_asks_without_name(kind, template), is_unbound),
@@ -184,10 +188,6 @@ def _is_granted(template: TemplateCel, token: str) -> str:
     return f"{token} in {template.own_annotation(names.GRANTED)}.split(' ')"
 
 
-def _is_asked_for(is_accelerator: str) -> str:
-    return all_of(is_accelerator, "m[k] != '0'", "m[k] != 0")
-
-
 def _has_device(template: TemplateCel, condition: str) -> str:
     return FALSE if condition == FALSE else _has_resource(template, all_of("k.contains('/')", condition))
 
@@ -200,5 +200,5 @@ def _asks_without_name(kind: Kind, template: TemplateCel) -> str:
 
 def _has_resource(template: TemplateCel, condition: str) -> str:
     """The condition sees a resource's name as `k` and its amount as `m[k]`."""
-    sides = "[dyn(r.?limits.orValue(null)), dyn(r.?requests.orValue(null))]"
-    return f"{template.resource_blocks}.exists(r, {sides}.exists(m, m != null && m.exists(k, {condition})))"
+    sides = ", ".join(non_null("r", [side], "{}") for side in ("limits", "requests"))
+    return f"{template.resource_blocks}.exists(r, [{sides}].exists(m, m.exists(k, {condition})))"

@@ -77,9 +77,9 @@ def let(name: str, value: str, condition: str) -> str:
 
 
 def has_any_key(found: str, keys: Iterable[str], *more: str) -> str:
-    """For an optional map, which `more` conditions see as `m`. A loop would cost several times as much."""
-    has_key = any_of(*more, *(f"{text(key)} in m" for key in keys))
-    return let("m", f"dyn({found}.orValue(null))", f"m != null && {has_key}")
+    """For an optional map, which `more` conditions see as `entries`. A loop would cost several times as much."""
+    has_key = any_of(*more, *(f"{text(key)} in entries" for key in keys))
+    return let("entries", f"dyn({found}.orValue(null))", f"entries != null && {has_key}")
 
 
 def _split(pattern: Pattern) -> tuple[list[str], Every | None, Pattern]:

@@ -116,7 +116,7 @@ class Template:
         return [Toleration.from_json(item) for item in (self.spec / "tolerations").items() if item is not None]
 
     def containers(self) -> list[Container]:
-        """Read once, unless writing amounts can add one."""
+        """The list is shared, so do not change it. It is read anew for a row whose containers appear on writing."""
         if self._containers is None or self.row.container_is_optional or self.row.operators_sidecars:
             inline = self._inline_container() if self.row.inline_containers else None
             self._containers = [*([inline] if inline else []), *self._listed(), *self._added()]

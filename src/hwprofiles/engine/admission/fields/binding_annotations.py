@@ -51,10 +51,8 @@ class BindingAnnotations(InjectedField):
 
 
 def _missing(template: Template, wanted: dict[str, str]) -> dict[str, str]:
-    if template.metadata is None:
-        return {}
-    own = template.metadata.annotations.map()
-    return {key: value for key, value in wanted.items() if value and not own.get(key)}
+    own = template.metadata
+    return {key: value for key, value in wanted.items() if value and own and not own.annotation(key)}
 
 
 def _main_container_name(template: Template) -> str:
