@@ -11,6 +11,8 @@ from contextlib import closing, nullcontext
 from functools import partial
 from queue import SimpleQueue
 
+import pytest
+
 from hwprofiles.engine.fit.answer import Verdict
 from hwprofiles.engine.fit.capacity import Capacity
 from hwprofiles.engine.fit.profile_fit import fit
@@ -166,6 +168,7 @@ def check_count(case):
     return Counter({str(answer.verdict): 1, "pods placed": answer.fits_now}) + Counter(case.drawn)
 
 
+@pytest.mark.timeout(600 + 5 * CLUSTERS)
 def test_fits_now_is_the_number_that_the_scheduler_places(cluster):
     run_cases(cluster, CLUSTERS, check_count)
 
@@ -400,6 +403,7 @@ def check_workload(case, body):
     return tally
 
 
+@pytest.mark.timeout(600 + 5 * WORKLOADS)
 def test_a_workload_starts_exactly_if_predicted_and_so_does_every_alternative(cluster):
     with cluster.admission_plugins("PodNodeSelector") if WITH_NAMESPACE_SELECTORS else nullcontext():
         tally = run_cases(cluster, WORKLOADS // ON_EACH_CLUSTER, check_workloads)
