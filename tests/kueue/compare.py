@@ -5,13 +5,14 @@ It creates Nodes that have no kubelet, so use a sandbox in which Kueue is instal
 
 import argparse
 import itertools
+import math
 import os
 import sys
 import time
 import uuid
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from queue import SimpleQueue
 
 from hwprofiles.engine.fit.answer import Gap
@@ -27,25 +28,50 @@ from hwprofiles.model.objects import dig, list_at, name_of, namespace_of
 from hwprofiles.operations.fit import FIT_MODELS
 from hwprofiles.operations.snapshot import from_cluster
 from tests.kueue.cases import CASE, HOST, PREFIX, QUEUE_LABEL, Case
-from tests.support.objects import kueue, manifest
+from tests.support.objects import kueue, manifest, resource_group
 
 _MARKERS = itertools.count(1)
 TIMEOUT_SECONDS = 120
+NOTHING, ROUND = "example.com/nothing", "example.com/round"
+CLOCK = "clock"
+# 3 pod sets can start their search from 4 flavors, or from 2 in each of 2 groups, in 64 ways.
+MOST_ROUNDS = 64
+# A scheduling cycle took 2 seconds on two busy cores.
+ROUND_SECONDS = 5
+# It only saves work: most Workloads are decided sooner, and then need no clock.
+CLOCK_AFTER_SECONDS = 5
 
 
-def until(condition, what):
-    deadline = time.monotonic() + TIMEOUT_SECONDS
-    while not (result := condition()):
-        if time.monotonic() > deadline:
-            raise TimeoutError(f"Waited in vain for {what}.")
-        time.sleep(1)
+def within(seconds, condition):
+    deadline, pause = time.monotonic() + seconds, 0.1
+    while not (result := condition()) and time.monotonic() < deadline:
+        time.sleep(pause)
+        pause = min(1, pause * 2)
     return result
+
+
+def until(condition, what, seconds=TIMEOUT_SECONDS):
+    if not (result := within(seconds, condition)):
+        raise TimeoutError(f"Waited in vain for {what}.")
+    return result
+
+
+def clock_objects(name, projects):
+    """A queue in which Kueue tries one flavor in each scheduling cycle. The less is asked, the more flavors fit."""
+    flavors = {f"{name}-{quota}": {ROUND: quota} for quota in range(1, MOST_ROUNDS + 1)}
+    return [
+        *(kueue("ResourceFlavor", flavor) for flavor in flavors),
+        kueue("ClusterQueue", name, namespaceSelector={}, resourceGroups=[resource_group(**flavors)]),
+        *(kueue("LocalQueue", CLOCK, project, clusterQueue=name) for project in projects),
+    ]
 
 
 class QueueTrial:
     def __init__(self, client, case):
         self.client = client
         self.case = case
+        self.endless = set()
+        """The questions for which Kueue went round its flavors without end."""
 
     def run(self):
         """For each question the outcome, and a description if Kueue did otherwise."""
@@ -80,7 +106,8 @@ class QueueTrial:
                 elif had_others and (difference := self.compare(question, alone)):
                     yield "different", f"After the others left: {difference}"
                 else:
-                    yield "admitted after the others left" if alone.admitted else "never admitted", ""
+                    note = "(Kueue searched without end)" if name_of(question.manifest) in self.endless else ""
+                    yield "admitted after the others left" if alone.admitted else "never admitted", note
 
     def read(self):
         until(self.is_counted, "the queues' status")
@@ -145,28 +172,53 @@ class QueueTrial:
     def decided(self, name, count, queue):
         """Kueue reports a failed attempt before it tries the next flavors, and nothing says that it tried the last.
 
-        But it turns to a Workload of lower priority only once it has admitted the others or set them aside.
+        But it turns to a Workload of lower priority only once it has admitted the others or set them aside. It never
+        does if the searches of several pod sets do not end in the same attempt. Each of its cycles makes one attempt in
+        every queue, so the clock then tells when it has made all that there are.
         """
         found = until(lambda: len(made := self.named(KUEUE_WORKLOAD, name)) == count and made, f"Workloads for {name}")
         if all(is_true(each, "QuotaReserved") for each in found):
             return found
-        # Kueue sets a Workload aside without a word if it has refused an equal one.
-        amounts = {"example.com/nothing": next(_MARKERS)}
-        container = {"name": "main", "image": "example.com/app", "resources": {"limits": amounts}}
-        pod_set = {"name": "main", "count": 1, "template": {"spec": {"containers": [container]}}}
-        marker = kueue("Workload", "marker", self.case.project, queueName=queue, priority=-1, podSets=[pod_set])
-        self.create(marker)
-        try:
-            until(lambda: "example.com/nothing" in self.said_of("marker"), f"Kueue's decision on {name}")
-        finally:
-            self.delete(marker)
+        with ExitStack() as cleanup:
+            cleanup.enter_context(self.refused("marker", queue, priority=-1))
+            if not within(CLOCK_AFTER_SECONDS, lambda: self.was_tried("marker")):
+                amounts = {ROUND: MOST_ROUNDS + 1 - self.attempts(found, queue)}
+                cleanup.enter_context(self.refused("rounds", CLOCK, amounts))
+                cleanup.enter_context(self.refused("last-round", CLOCK, priority=-1))
+                until(
+                    lambda: self.was_tried("marker") or self.was_tried("last-round"),
+                    f"Kueue's decision on {name}",
+                    TIMEOUT_SECONDS + MOST_ROUNDS * ROUND_SECONDS,
+                )
+                if not self.was_tried("marker"):
+                    self.endless.add(name)
         until(self.is_counted, "the queues' status")
         return self.named(KUEUE_WORKLOAD, name)
 
-    def said_of(self, name):
-        return condition_of(self.client.get(KUEUE_WORKLOAD, name, self.case.project), "QuotaReserved").get(
-            "message", ""
-        )
+    def attempts(self, workloads, queue):
+        """One for each way to start the pod sets' searches. Any further attempt repeats an earlier one."""
+        [groups] = [each["spec"]["resourceGroups"] for each in self.case.queues if name_of(each) == queue]
+        starts = math.prod(len(group["flavors"]) for group in groups)
+        return sum(starts ** len(workload["spec"]["podSets"]) for workload in workloads)
+
+    @contextmanager
+    def refused(self, name, queue, *first, priority=0):
+        """A Workload whose last pod set asks for what no queue has."""
+        pod_sets = []
+        # Kueue sets a Workload aside without a word if it has refused an equal one.
+        for index, amounts in enumerate([*first, {NOTHING: next(_MARKERS)}]):
+            container = {"name": "main", "image": "example.com/app", "resources": {"limits": amounts}}
+            pod_sets.append({"name": f"set-{index}", "count": 1, "template": {"spec": {"containers": [container]}}})
+        body = kueue("Workload", name, self.case.project, queueName=queue, priority=priority, podSets=pod_sets)
+        self.create(body)
+        try:
+            yield
+        finally:
+            self.delete(body)
+
+    def was_tried(self, name):
+        workload = self.client.get(KUEUE_WORKLOAD, name, self.case.project)
+        return NOTHING in condition_of(workload, "QuotaReserved").get("message", "")
 
     def is_set_up(self):
         nodes = self.client.items(NODE, labels=f"{CASE}={self.case.name}")
@@ -235,20 +287,25 @@ def main():
         if not client.discover(ClusterQueue.api.group, ClusterQueue.api.kind, "v1beta2"):
             parser.error(f"Kueue's v1beta2 is not served at {client.connection.server}. Install Kueue first.")
         # Deleting a namespace costs more than a whole case, so the cases take turns in a few.
-        for _ in range(options.at_once):
-            project = f"hwp-{uuid.uuid4().hex[:6]}"
+        names = [f"hwp-{uuid.uuid4().hex[:6]}" for _ in range(options.at_once)]
+        for project in names:
             client.create(NAMESPACE, manifest("v1", "Namespace", project))
             cleanup.callback(client.delete, NAMESPACE, project)
             projects.put(project)
+        for body in clock_objects(f"{names[0]}-{CLOCK}", names):
+            client.create(api := client.api_of(body), body)
+            cleanup.callback(client.delete, api, name_of(body), namespace_of(body))
 
         def outcomes_of(seed):
-            project = projects.get()
+            project, results = projects.get(), []
             try:
-                return list(QueueTrial(client, Case(seed, project)).run())
+                # What was found before a timeout stays in the list.
+                results.extend(QueueTrial(client, Case(seed, project)).run())
             except TimeoutError as error:
-                return [("timed out", str(error))]
+                results.append(("timed out", str(error)))
             finally:
                 projects.put(project)
+            return results
 
         seeds = options.seeds or range(options.first, options.first + options.cases)
         for seed, results in zip(seeds, pool.map(outcomes_of, seeds), strict=True):

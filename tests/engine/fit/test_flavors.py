@@ -155,6 +155,13 @@ def test_a_flavor_without_a_domain_gives_way_to_the_next():
     assert admitted(ask(objects, pods(2, 4, IN_ONE_RACK))) == [("b", 2)]
 
 
+def test_pod_sets_that_swap_flavors_without_end_are_never_admitted():
+    answer = ask([queue(4, 4), *racks([2]), *racks([2], model="b")], pods(1, 4), pods(1, 4))
+
+    assert (answer.admitted, answer.routes, answer.is_known) == ([], [], True)
+    assert answer.reasons[0].code == "no-topology-domain"
+
+
 def test_a_level_that_no_node_has_is_named():
     answer = ask([queue(99), *racks([8], levels=("example.com/block", HOST))], pods(1, 1))
 
