@@ -57,12 +57,16 @@ def until(condition, what, seconds=TIMEOUT_SECONDS):
 
 
 def clock_objects(name, projects):
-    """A queue in which Kueue tries one flavor in each scheduling cycle. The less is asked, the more flavors fit."""
+    """Queues in which Kueue tries one flavor in each scheduling cycle. The less is asked, the more flavors fit.
+
+    Each project has its own: in a shared queue, one case's Workloads delay another's and restart their search.
+    """
     flavors = {f"{name}-{quota}": {ROUND: quota} for quota in range(1, MOST_ROUNDS + 1)}
+    groups = [resource_group(**flavors)]
     return [
         *(kueue("ResourceFlavor", flavor) for flavor in flavors),
-        kueue("ClusterQueue", name, namespaceSelector={}, resourceGroups=[resource_group(**flavors)]),
-        *(kueue("LocalQueue", CLOCK, project, clusterQueue=name) for project in projects),
+        *(kueue("ClusterQueue", project, namespaceSelector={}, resourceGroups=groups) for project in projects),
+        *(kueue("LocalQueue", CLOCK, project, clusterQueue=project) for project in projects),
     ]
 
 
