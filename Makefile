@@ -18,7 +18,7 @@ test-unit: $(VENV)/installed-dev  ## Run the tests that need no cluster. ARGS go
 test: $(VENV)/installed-dev  ## Run all tests but the long ones, with a local Kubernetes.
 	$(PYTEST) -m "not long" $(ARGS)
 
-test-long: $(VENV)/installed-dev  ## Run the rest: packaging, the life cycles of Helm and the sandbox, every page, Argo CD, KubeSpawner.
+test-long: $(VENV)/installed-dev  ## Run the rest: packaging, the guides, the life cycles of Helm and the sandbox, every page, Argo CD, KubeSpawner.
 	$(PYTEST) -m long $(ARGS)
 
 test-node: $(VENV)/installed-dev  ## Build the image, and run it under a real kubelet. Needs root, and names the packages it lacks.

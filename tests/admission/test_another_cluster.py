@@ -23,7 +23,7 @@ from tests.support.sandboxes import discard_sandbox, start_sandbox
 from tests.support.waiting import eventually
 from tests.support.workloads import at, deployment, job, pod, put, ray_cluster, stateful_set, train_job
 
-pytestmark = pytest.mark.cluster
+pytestmark = [pytest.mark.cluster, pytest.mark.long]
 
 KUEUE_KINDS = ("localqueues", "clusterqueues", "resourceflavors", "workloadpriorityclasses")
 RESERVED = "example.com/reserved"

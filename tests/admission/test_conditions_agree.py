@@ -230,6 +230,7 @@ def comparison(module_cluster, module_team, every_crd, kueue_crds):
     return Comparison(team, seen)
 
 
+@pytest.mark.long
 @pytest.mark.timeout(600 + REQUESTS)
 @pytest.mark.parametrize("settings", SETTINGS)
 def test_the_api_server_answers_and_stores_as_the_engine_would(comparison, module_cluster, settings):

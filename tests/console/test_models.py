@@ -39,6 +39,7 @@ def test_a_stopped_model_starts_again_with_as_many_replicas(member, cluster, pro
     assert stored()["spec"]["replicas"] == 2
 
 
+@pytest.mark.long
 def test_with_kubeflow_and_kserve_the_forms_make_their_kinds(owner, member, cluster, project, conformance, install):
     for name in ("kubeflow.org_notebooks", "serving.kserve.io_inferenceservices", "serving.kserve.io_servingruntimes"):
         install(yaml.load((conformance / "crds" / f"{name}.yaml").read_text(), yaml.CSafeLoader))

@@ -4,6 +4,8 @@ import csv
 import re
 from datetime import date
 
+import pytest
+
 from hwprofiles.console.chart import OTHERS, Point, chart_of
 from hwprofiles.engine.usage.report import UsageQuery
 from hwprofiles.model import names
@@ -41,6 +43,7 @@ def test_a_chart_of_a_long_range_begins_with_its_months_and_is_absent_without_us
     assert chart_of([Point("2026-03-02", "a", 0)], query, []) is None
 
 
+@pytest.mark.long
 def test_a_member_sees_what_they_hold_and_their_own_project_s_usage_alone(member, admin, owner, cluster, project):
     other, key = cluster.make_project(), "kube-public/l40s"
     create_workbench(owner, other, key)

@@ -61,6 +61,7 @@ def unobserved_seconds(found, start, end):
     return sum(max(0, min(end, gap_end) - max(start, gap_start)) for gap_start, gap_end in gaps)
 
 
+@pytest.mark.long
 def test_usage_is_stored_when_the_controller_stops_and_its_absence_is_a_gap(cluster, project, user):
     start = start_pod(cluster, project, user)
     eventually(lambda: metric(cluster, "controller", "hwprofiles_usage_pod_seconds_total", project=project))

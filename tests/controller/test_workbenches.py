@@ -74,6 +74,7 @@ def test_a_workbench_is_stopped_says_why_and_starts_again_while_nothing_else_is_
     assert "stopped-because" not in json.dumps(cluster.client.get(STATEFUL_SET, "bench", project))
 
 
+@pytest.mark.long
 def test_an_extension_postpones_the_stop_without_a_restart(cluster, project, user):
     start(cluster, stateful_set("cpu", name="bench", namespace=project, annotations=WORKBENCH))
     uid = cluster.client.get(POD, "bench-0", project)["metadata"]["uid"]

@@ -9,6 +9,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+import pytest
 import yaml
 
 from hwprofiles.kube.errors import NotFoundError
@@ -30,6 +31,7 @@ def kubeconfig_of(**clusters):
     return json.dumps(merged)
 
 
+@pytest.mark.long
 def test_the_guide_takes_a_profile_through_git_to_a_second_cluster(cluster, private_sandbox, tmp_path):
     production = private_sandbox()
     (tmp_path / "kubeconfig").write_text(kubeconfig_of(staging=cluster, production=production))

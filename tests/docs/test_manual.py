@@ -63,6 +63,7 @@ def test_the_manual_lists_doctors_checks_in_order():
     assert re.findall(r"^\| `([\w-]+)` \|", section, flags=re.MULTILINE) == list(CHECKS)
 
 
+@pytest.mark.long
 def test_the_two_guides_run_as_written_on_the_samples(private_sandbox, tmp_path):
     cluster = private_sandbox(empty=False)
     path = os.pathsep.join(

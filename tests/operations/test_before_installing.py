@@ -1,10 +1,13 @@
 """A cluster with nothing of ours on it."""
 
+import pytest
+
 from tests.support.manifests import report
 from tests.support.profiles import GPU, identifier, profile
 from tests.support.workloads import deployment
 
 
+@pytest.mark.long
 def test_workloads_diff_and_doctor_answer_and_refresh_changes_nothing(private_sandbox):
     cluster = private_sandbox(bare=True)
     project = cluster.make_project()

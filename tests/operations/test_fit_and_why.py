@@ -236,6 +236,7 @@ def test_updates_that_change_no_room_leave_the_caches_quiet(cluster, project):
     assert len([new for new in changes if not (isinstance(new, Pod) and new.is_terminating)]) == 2
 
 
+@pytest.mark.long
 def test_a_crd_that_prunes_status_ends_the_writing_and_why_does_without(private_sandbox, conformance):
     cluster = private_sandbox()
     ours = cluster.client.get(CRD, HARDWARE_PROFILE.resource)["spec"]["versions"]
@@ -265,6 +266,7 @@ def log_after_probe(cluster, project):
     return cluster.folder.log("controller").read_text()
 
 
+@pytest.mark.long
 def test_extended_resource_toleration_is_told_from_a_pod_that_the_plugin_has_seen(private_sandbox):
     cluster = private_sandbox(admission_plugins=("ExtendedResourceToleration",), bare=True)
     project = cluster.make_project()
