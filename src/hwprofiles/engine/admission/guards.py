@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from hwprofiles.engine.admission.codes import Code
-from hwprofiles.engine.admission.devices import Devices, in_words
+from hwprofiles.engine.admission.device_findings import in_words
+from hwprofiles.engine.admission.devices import Devices
 from hwprofiles.engine.admission.reserved_taints import flavor_grants, opens, reserved_keys
 from hwprofiles.engine.admission.suitable import pick_one, suitable_profiles
 from hwprofiles.engine.profiles.device_names import DeviceNames

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from hwprofiles.engine.admission.codes import Code
-from hwprofiles.engine.admission.devices import Devices, in_words
+from hwprofiles.engine.admission.device_findings import in_words, missing_claims, out_of_reach, unserved_names
+from hwprofiles.engine.admission.devices import Devices
 from hwprofiles.engine.admission.suitable import suitable_profiles
 from hwprofiles.engine.workloads.amounts import Amounts, Pair, written_amounts
 from hwprofiles.engine.workloads.templates import Container, Template
@@ -64,7 +65,8 @@ class Limits:
         self._snapshot = snapshot
         self._settings = snapshot.settings
         self._devices = devices or Devices(template, profile, project, snapshot)
-        self._sized = self._devices.sized(profile)
+        is_sized = profile.max_per_accelerator and not self._devices.awaits_count
+        self._sized = profile.sized_for(self._devices.accelerator_count) if is_sized else profile
         self.amounts = self._devices.amounts
 
     @property
@@ -91,10 +93,10 @@ class Limits:
             yield from self.totals_above_maximum(skip=over_in_main.union(self._added_up))
         if self._devices.claimed or self._added_up:
             yield from self.of_claims()
-        yield from self._devices.unserved_names()
+        yield from unserved_names(self._devices)
         if self._devices.claimed:
-            yield from self._devices.missing_claims()
-            yield from self._devices.out_of_reach(main)
+            yield from missing_claims(self._devices)
+            yield from out_of_reach(self._devices, main)
 
     def of_claims(self) -> Iterator[Finding]:
         """Claims and annotations belong to the pod, so they count together with all that it asks for by name."""

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from hwprofiles.engine.admission.binding import Binding, binding_of, find_profile
 from hwprofiles.engine.admission.codes import Code
+from hwprofiles.engine.admission.device_findings import missing_claims
 from hwprofiles.engine.admission.devices import Devices
 from hwprofiles.engine.admission.guards import Guards
 from hwprofiles.engine.admission.limits import Limits, invalid_amounts
@@ -42,7 +43,7 @@ def validate_unbound(template: Template, project: str, snapshot: Snapshot, *, is
     violations = _guarded(template, None, project, snapshot, is_new=is_new)
     yield from violations
     if claim_entries(template) and (snapshot.settings.require_profile != "Never" or default_of(project, snapshot)):
-        yield from Devices(template, None, project, snapshot).missing_claims()
+        yield from missing_claims(Devices(template, None, project, snapshot))
     if snapshot.settings.require_profile != "Always" or any(o.code is Code.PROFILE_REQUIRED for o in violations):
         return
 
