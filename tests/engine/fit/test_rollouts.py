@@ -116,3 +116,16 @@ def test_why_and_workloads_name_a_rollout_that_waits_for_its_own_old_pod():
     assert codes(answer) == ["rollout-blocked"]
     assert "Recreate" in messages(answer)[0]
     assert "its rollout is stuck" in run_on(cluster, "workloads").stdout
+
+
+@pytest.mark.parametrize(("gpus", "must_be_recreated"), [(2, True), (3, False)])
+def test_another_profile_is_offered_at_its_full_size_even_if_that_takes_recreating(gpus, must_be_recreated):
+    stored, *old = running(model("t4"))
+    pair = model("t4")
+    pair["metadata"]["name"] = "pair"
+    next(each for each in pair["spec"]["identifiers"] if each["identifier"] == GPU)["defaultCount"] = 2
+    stuck = revision(stored, 2, None, "900Gi")
+
+    [offer] = why(gpu_node("solo", "t4", gpus), model("t4"), pair, stored, *old, *stuck)["alternatives"]
+
+    assert (offer["size"][GPU], offer["needsSmallerSize"], offer["mustBeRecreated"]) == ("2", False, must_be_recreated)

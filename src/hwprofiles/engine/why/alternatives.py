@@ -72,8 +72,14 @@ class Options:
 
     def _offer(self, edited: Workload, profile: Profile | None, moved: Collection[str] | None) -> Alternative | None:
         """`moved` has the titles of the templates that must end up on the profile. It is None for its own profile."""
-        found = self._offer_by(edited, profile, moved, recreated=False)
-        return found or (self._offer_by(edited, profile, moved, recreated=True) if self._own_pods else None)
+        smaller = None
+        # Its old pods may be in the way of a rolling update. Recreating it is better than making it smaller.
+        for recreated in (False, True) if self._own_pods else (False,):
+            found = self._offer_by(edited, profile, moved, recreated=recreated)
+            if found and (moved is None or found.smaller is None):
+                return found
+            smaller = smaller or found
+        return smaller
 
     def _offer_by(
         self, edited: Workload, profile: Profile | None, moved: Collection[str] | None, *, recreated: bool
@@ -83,10 +89,6 @@ class Options:
             return None
         recreated |= is_own and edited.kind.fixed is not Fixed.NOTHING
         as_it_is, prediction = admitted, self._predict(admitted, recreated, with_size=True)
-        if not (is_own or recreated or prediction.verdict.would_start) and self._own_pods:
-            # Its old pods may be in the way of a rolling update.
-            anew = self._predict(admitted, True, with_size=True)
-            prediction, recreated = (anew, True) if anew.verdict.would_start else (prediction, False)
         needs_less = is_own or not prediction.verdict.would_start
         if needs_less:
             size = prediction.largest_now or self._default_size(profile, prediction)
