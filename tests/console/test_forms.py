@@ -13,6 +13,7 @@ from hwprofiles.console.forms import image as image_form
 from hwprofiles.console.forms.fields import Errors, joined, words_of
 from hwprofiles.console.forms.profile import ProfileForm
 from hwprofiles.console.rendering import TEMPLATES
+from hwprofiles.engine.inventory.changes import Change
 from hwprofiles.model import names
 from hwprofiles.model.images import EnvironmentVariable, RuntimeImage, is_image_reference
 from hwprofiles.model.objects import clone
@@ -164,3 +165,9 @@ def test_the_summary_of_errors_names_each_field():
 
     assert ">Resource 2 minimum</a>: Fill it in." in summary
     assert [wording.field_title(field) for field in list(errors)[1:]] == ["Reserved taints", "h100-c nodes"]
+
+
+def test_a_changed_count_of_devices_names_their_class_as_the_other_pages_do():
+    change = Change(field="limits", key="deviceclass.resource.kubernetes.io/gpu.nvidia.com", before=None, after="2")
+
+    assert wording.change(change) == "device class gpu.nvidia.com limit: none → 2"

@@ -224,7 +224,8 @@ def duration(span: timedelta) -> str:
 def change(found: Change) -> str:
     if found.field == "tolerations":
         return str(found)
-    return f"{found.subject}: {found.before or 'none'} → {found.after or 'none'}"
+    subject = resource_name(found.subject)  # An amount's subject begins with its resource.
+    return f"{subject}: {found.before or 'none'} → {found.after or 'none'}"
 
 
 def person(user: str) -> str:
