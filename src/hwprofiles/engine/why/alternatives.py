@@ -74,25 +74,35 @@ class Options:
         """`moved` has the titles of the templates that must end up on the profile. It is None for its own profile."""
         smaller = None
         # Its old pods may be in the way of a rolling update. Recreating it is better than making it smaller.
-        for recreated in (False, True) if self._own_pods else (False,):
-            found = self._offer_by(edited, profile, moved, recreated=recreated)
+        for as_new in (False, True):
+            admitted, recreated = self._admit(edited.manifest, as_new)
+            found = self._offer_by(edited, admitted, profile, moved, recreated=recreated) if admitted else None
             if found and (moved is None or found.smaller is None):
                 return found
             smaller = smaller or found
+            if recreated or not self._own_pods:
+                break
         return smaller
 
     def _offer_by(
-        self, edited: Workload, profile: Profile | None, moved: Collection[str] | None, *, recreated: bool
+        self,
+        edited: Workload,
+        as_it_is: Workload,
+        profile: Profile | None,
+        moved: Collection[str] | None,
+        *,
+        recreated: bool,
     ) -> Alternative | None:
-        (admitted, recreated), is_own = self._admit(edited.manifest, recreated), moved is None
-        if admitted is None or not (is_own or is_bound_to(admitted, profile, moved)):
+        is_own = moved is None
+        if not (is_own or is_bound_to(as_it_is, profile, moved)):
             return None
         recreated |= is_own and edited.kind.fixed is not Fixed.NOTHING
-        as_it_is, prediction = admitted, self._predict(admitted, recreated, with_size=True)
+        admitted: Workload | None = as_it_is
+        prediction = self._predict(as_it_is, recreated, with_size=True)
         needs_less = is_own or not prediction.verdict.would_start
         if needs_less:
             size = prediction.largest_now or self._default_size(profile, prediction)
-            admitted, is_frozen = self._admit(self._capped(admitted, size), recreated) if size else (None, False)
+            admitted, is_frozen = self._admit(self._capped(as_it_is, size), recreated) if size else (None, False)
             if admitted is None or self._size_of(admitted) == self._size_of(edited if is_own else None):
                 return None
             recreated |= is_frozen
