@@ -199,14 +199,16 @@ def test_settings_add_kinds_and_trusted_controllers_with_no_restart(team, crd_of
         assert "there is no profile" in refusal(team.operator(untrusted).try_out, child)
 
 
-def test_a_tensor_parallel_size_above_the_maximum_is_warned_of_also_when_nothing_else_changes(team, crd_of):
+def test_a_tensor_parallel_size_above_the_maximum_is_noticed_also_when_nothing_else_changes(team, crd_of):
     form, size = FORMS["InferenceService-multi-node"], "spec.predictor.workerSpec.tensorParallelSize"
     crd_of(form)
-
-    def warned():
-        return [message for message in team.warnings if "tensorParallelSize" in message]
-
     stored = team.create(put(form("gpu"), size, 8))
-    assert warned() == []
-    team.edit(stored, size, 9)
-    assert f'gives every pod 9 {GPU}; profile "gpu" allows 1 to 8' in warned()[0]
+    assert "tensorParallelSize" not in " ".join(team.warnings)
+
+    # Other tests leave the runtimes' CRDs installed. A runtime that is known to be missing is a refusal.
+    if team.client.discover("serving.kserve.io", "ClusterServingRuntime"):
+        answer = refusal(team.edit, stored, size, 9)
+    else:
+        team.edit(stored, size, 9)
+        answer = " ".join(team.warnings)
+    assert f'gives every pod 9 {GPU}; profile "gpu" allows 1 to 8' in answer

@@ -191,8 +191,7 @@ class Profile(Stored, frozen=True, kw_only=True, weakref=True):
 
 
 def profile_label(name: str) -> str:
-    """A profile's name as a label value: cut, with a hash, where it is too long for one."""
-    return syntax.shortened(name, syntax.LONGEST_LABEL)
+    return syntax.shortened_label(name)
 
 
 def readable_name(name: str) -> str:

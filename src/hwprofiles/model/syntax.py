@@ -72,8 +72,13 @@ def split_patterns(patterns: tuple[str, ...]) -> tuple[frozenset[str], tuple[str
 
 
 def shortened(name: str, longest: int = 253) -> str:
-    """Cut, with a hash, where it is too long."""
-    if len(name) <= longest:
-        return name
-    digest = hashlib.sha256(name.encode()).hexdigest()[:8]
-    return f"{name[: longest - len(digest) - 1]}-{digest}"
+    """An object name: cut, with a hash, where it is too long. No part of a name may begin with `-`."""
+    return shortened_label(name, longest).replace(".-", "-")
+
+
+def shortened_label(value: str, longest: int = LONGEST_LABEL) -> str:
+    """A label value: cut, with a hash, where it is too long. Stored pods carry these, so they must not change."""
+    if len(value) <= longest:
+        return value
+    digest = hashlib.sha256(value.encode()).hexdigest()[:8]
+    return f"{value[: longest - len(digest) - 1]}-{digest}"

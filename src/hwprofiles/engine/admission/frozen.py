@@ -15,7 +15,6 @@ from hwprofiles.model.kueue import LocalQueue
 from hwprofiles.model.objects import dig, is_true, list_at, map_at, text_at
 from hwprofiles.model.snapshot import Snapshot
 
-_KUEUE_GATE = "kueue.x-k8s.io/admission"
 _JOBS_MUTABLE_SINCE = 36  # MutablePodResourcesForSuspendedJobs is on by default from Kubernetes 1.36.
 _POD_LEVEL = ("resources", "resourceClaims")
 
@@ -112,7 +111,6 @@ def _is_held(workload: Workload) -> bool:
     if workload.kind.queueing is Queueing.SUSPEND:
         return workload.kind.is_suspended(workload.manifest)
     if workload.kind.queueing is Queueing.GATE:
-        return any(
-            text_at(gate, "name") == _KUEUE_GATE for gate in list_at(workload.manifest, "spec", "schedulingGates")
-        )
+        gates = list_at(workload.manifest, "spec", "schedulingGates")
+        return any(text_at(gate, "name") == names.KUEUE_GATE for gate in gates)
     return not dig(workload.manifest, "status", "readyReplicas")

@@ -190,7 +190,7 @@ class Guards:
         if node := text_at(template.spec.get(), "nodeName"):
             message = (
                 f"{template.describe()} sets nodeName, which skips the scheduler's check of reserved taints. "
-                f"Use the node selector kubernetes.io/hostname: {quoted(node)} instead."
+                f"Use the node selector {names.HOSTNAME_LABEL}: {quoted(node)} instead."
             )
             code = Code.GPU_CLUSTER_TAINT if names.GPU_CLUSTER in self._reserved else Code.NODE_NAME
             yield Violation(f"@nodeName={node}", Finding(code, message, (template.spec / "nodeName").path))

@@ -16,7 +16,7 @@ from hwprofiles.engine.workloads.templates import SIDES, Template, Workload
 from hwprofiles.model.amounts import Phase, pod_total
 from hwprofiles.model.cluster import RuntimeClass
 from hwprofiles.model.kueue import LocalQueue
-from hwprofiles.model.names import CREATED_BY
+from hwprofiles.model.names import CREATED_BY, HOSTNAME_LABEL
 from hwprofiles.model.node import Node
 from hwprofiles.model.objects import text_at
 from hwprofiles.model.profile import Profile, Range
@@ -29,7 +29,7 @@ from hwprofiles.model.taints import Toleration
 from hwprofiles.model.text import listed, quoted
 
 _MOST_SUGGESTIONS = 5
-_HOSTNAME = "kubernetes.io/hostname"
+_NODE_KEYS = (HOSTNAME_LABEL, NODE_NAME)
 
 
 def suitable_profiles(
@@ -250,7 +250,7 @@ class _Needs:
             own += equal_to({NODE_NAME: self._node_name})
         pinned: list[Node] = []
         for term in [(*own, *term) for term in node_affinity(spec)] or [own]:
-            rule = next((rule for rule in term if rule.key in (_HOSTNAME, NODE_NAME) and rule.operator == "In"), None)
+            rule = next((rule for rule in term if rule.key in _NODE_KEYS and rule.operator == "In"), None)
             if rule is None:
                 return []
             named = list(filter(None, (self._snapshot.get(Node, name) for name in rule.values)))

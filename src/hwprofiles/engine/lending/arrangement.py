@@ -156,7 +156,7 @@ class Arrangement:
         }
         spec = {
             "cohortName": cohort,
-            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": quota.project}},
+            "namespaceSelector": {"matchLabels": {names.NAMESPACE_NAME_LABEL: quota.project}},
             "preemption": {"reclaimWithinCohort": "Any"},
             "resourceGroups": [self._group(share | plenty)],
         }
@@ -173,9 +173,7 @@ class Arrangement:
 
     def _name(self, *parts: str) -> str:
         """Kueue copies a ClusterQueue's name into a label."""
-        return syntax.shortened(".".join(("hwprofiles", self.profile.flavor, *parts)), syntax.LONGEST_LABEL).replace(
-            ".-", "-"
-        )
+        return syntax.shortened(".".join(("hwprofiles", self.profile.flavor, *parts)), syntax.LONGEST_LABEL)
 
 
 def arrangements(quotas: Quotas) -> list[Arrangement]:

@@ -15,7 +15,6 @@ from hwprofiles.model.snapshot import Snapshot
 from hwprofiles.model.text import quoted
 
 UNLIMITED = 1_000_000
-_HOSTNAME = "kubernetes.io/hostname"
 # The node labels by which Nebius, Google Cloud and AWS describe a network, the widest first.
 _NETWORK_LEVELS = (
     *(f"topology.nebius.com/{level}" for level in ("gpu-cluster-id", "tier-2", "tier-1")),
@@ -77,7 +76,7 @@ class FlavorHardware:
         """Kueue leaves out a node that lacks one of a Topology's levels."""
         return [
             *(key for key in _NETWORK_LEVELS if self.nodes and all(key in node.labels for node in self.nodes)),
-            _HOSTNAME,
+            names.HOSTNAME_LABEL,
         ]
 
 

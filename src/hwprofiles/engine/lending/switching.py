@@ -56,7 +56,7 @@ def plan_enabling(profile: Profile, in_use: Iterable[Kind], snapshot: Snapshot, 
     is_global = menu.is_global(profile, snapshot.settings)
     flavor = syntax.shortened(
         profile.name if is_global else f"{profile.name}.{profile.namespace}", queues.LONGEST_QUEUE
-    ).replace(".-", "-")
+    )
     if refusals := [*_not_lendable(profile, flavor, snapshot), *_not_queued(quota, in_use, snapshot)]:
         raise RefusedError(" ".join(refusals))
 
@@ -147,7 +147,7 @@ def _not_queued(quota: Quota, in_use: Iterable[Kind], snapshot: Snapshot) -> Ite
     unmanaged = [
         each.name
         for each in snapshot.all(Namespace)
-        if each.name in audience and not selects(selector, each.labels | {"kubernetes.io/metadata.name": each.name})
+        if each.name in audience and not selects(selector, each.labels | {names.NAMESPACE_NAME_LABEL: each.name})
     ]
     if unmanaged:
         yield (

@@ -10,6 +10,7 @@ from hwprofiles.model.api import Stored
 from hwprofiles.model.cluster import Namespace
 from hwprofiles.model.errors import RefusedError
 from hwprofiles.model.finding import Fix
+from hwprofiles.model.names import NAMESPACE_NAME_LABEL
 from hwprofiles.model.profile import Profile
 from hwprofiles.model.selectors import selects
 from hwprofiles.model.settings import Settings
@@ -78,7 +79,7 @@ def is_in_audience(profile: Profile, project: str, snapshot: Snapshot) -> bool:
     namespace = snapshot.get(Namespace, project)
     if namespace is None:
         return not snapshot.knows(Namespace)
-    return selects(profile.project_selector, namespace.labels | {"kubernetes.io/metadata.name": project})
+    return selects(profile.project_selector, namespace.labels | {NAMESPACE_NAME_LABEL: project})
 
 
 def offered_to(project: str, purpose: str | None, snapshot: Snapshot) -> list[Profile]:

@@ -176,7 +176,7 @@ class Webhooks:
 
     def _workload_hook(self, name: str, path: str, rules: list[Json], condition: str) -> Json:
         exempt = sorted(filter(syntax.is_namespace_name, set(self._conditions.exempt)))
-        selector = {"matchExpressions": [{"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": exempt}]}
+        selector = {"matchExpressions": [{"key": names.NAMESPACE_NAME_LABEL, "operator": "NotIn", "values": exempt}]}
         return self._hook(name, path, rules, condition, "Fail") | {"namespaceSelector": selector}
 
     def _for_object(self, check: ObjectCheck) -> Json:
