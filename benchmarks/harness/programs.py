@@ -19,8 +19,6 @@ from hwprofiles.sandbox.folder import SandboxState
 HWP = Path(sys.executable).with_name("hwp")
 PEERS = {"opa": "1.17.0", "conftest": "0.68.0"}
 
-_ROOT = Path(__file__).parents[2]
-_LAST_RELEASE = "26526b8b0e063f2c00fe6b9c3d7ed795541864f1"
 _ports = SandboxState()
 
 
@@ -28,17 +26,6 @@ def peer(name: str) -> Path:
     """A program that we are compared with, downloaded once into the sandboxes' cache."""
     version = PEERS[name]
     return programs.ensure_packages(f"{name}-{version}", f"{name} {version}", [f"{name} =={version}"], note) / name
-
-
-def last_release() -> Path:
-    """Its `hwp`, installed once from the git history."""
-    checkout = _ROOT / "build" / f"release-{_LAST_RELEASE[:7]}"
-    if not (checkout / "Makefile").exists():
-        checkout.mkdir(parents=True, exist_ok=True)
-        finish("git", "-C", _ROOT, "archive", f"--output={checkout / 'source.tar'}", _LAST_RELEASE)
-        finish("tar", "-C", checkout, "-xf", checkout / "source.tar")
-    finish("make", "-C", checkout, "VENV=.venv", ".venv/installed-sandbox")
-    return checkout / ".venv/bin/hwp"
 
 
 def port_for(purpose: str) -> int:

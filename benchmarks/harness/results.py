@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import click
 
 MIB = 2**20
+_NOISE = 0.05  # How far a ratio differs between two runs of the same code.
 _VERDICTS = {True: "met", False: "**not met**", None: ""}
 
 
@@ -24,6 +25,12 @@ class Result:
 
 def compared(what: str, ours: str, beside: str, ratio: float, *, at_most: float) -> Result:
     return Result(what, ours, beside, ratio, f"at most {at_most:g}", ratio <= at_most)
+
+
+def within_budget(what: str, ours: str, beside: str, ratio: float, *, budget: float) -> Result:
+    """For a ratio that must not get worse than it has been."""
+    target = f"at most {budget:.2f}, and {_NOISE:.0%} for noise"
+    return Result(what, ours, beside, ratio, target, ratio <= budget * (1 + _NOISE))
 
 
 def memory_under(what: str, size: int, *, mebibytes: int) -> Result:

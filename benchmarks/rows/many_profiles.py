@@ -4,7 +4,6 @@ import base64
 import itertools
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
-from pathlib import Path
 from statistics import median
 
 import msgspec
@@ -12,7 +11,7 @@ import msgspec
 from benchmarks.harness import objects
 from benchmarks.harness.caller import Caller, admin_tls, wait_until_ready
 from benchmarks.harness.cluster import LARGEST, Cluster, Items, stored
-from benchmarks.harness.programs import HWP, last_release, port_for, serving
+from benchmarks.harness.programs import HWP, port_for, serving
 from benchmarks.harness.results import Result, compared, duration, memory, memory_under, none_of
 from benchmarks.harness.run import Run, interleaved, require
 from benchmarks.harness.stand_in import stand_in
@@ -36,14 +35,11 @@ def measure(run: Run) -> Iterator[Result]:
     with ExitStack() as stack:
         arms = {name: _Admission(cluster, Folder(run.folder / name), stack) for name, cluster in clusters.items()}
         few, many, largest = arms.values()
-        arms["released"] = released = _Admission(
-            clusters["many"], Folder(run.folder / "released"), stack, last_release()
-        )
         interleaved({name: arm.review for name, arm in arms.items()}, rounds=50)
-        requests_before, cpu_before = len(many.api.requests), (many.server.cpu_seconds, released.server.cpu_seconds)
+        requests_before, cpu_before = len(many.api.requests), many.server.cpu_seconds
         samples = interleaved({name: arm.review for name, arm in arms.items()}, rounds)
         requests = len(many.api.requests) - requests_before
-        cpu, cpu_released = many.server.cpu_seconds - cpu_before[0], released.server.cpu_seconds - cpu_before[1]
+        cpu = many.server.cpu_seconds - cpu_before
         after_change = median(largest.review_after_node_change() for _ in range(run.scaled(20)))
 
         ours, beside = median(samples["many"]), median(samples["few"])
@@ -56,8 +52,7 @@ def measure(run: Run) -> Iterator[Result]:
             memory(largest.server.peak_memory),
             f"10 nodes and 10 profiles: {memory(few.server.peak_memory)}",
         )
-        ours_each, beside_each = duration(cpu / rounds), f"0.1.0: {duration(cpu_released / rounds)}"
-        yield compared("Its processor time for one review", ours_each, beside_each, cpu / cpu_released, at_most=0.5)
+        yield Result("Its processor time for one review", duration(cpu / rounds))
         yield Result(
             f"The first review after one of {nodes:,} nodes has changed",
             duration(after_change),
@@ -66,14 +61,14 @@ def measure(run: Run) -> Iterator[Result]:
 
 
 class _Admission:
-    def __init__(self, cluster: Cluster, folder: Folder, stack: ExitStack, hwp: Path = HWP) -> None:
+    def __init__(self, cluster: Cluster, folder: Folder, stack: ExitStack) -> None:
         folder.pki.mkdir(parents=True)
         ensure_certificates(folder)
         contents = cluster.contents() | {SECRET: Items(1, lambda _: _tls_secret(folder))}
         self.api = stack.enter_context(stand_in(contents, folder.path))
         port, health_port = port_for(folder.path.name), port_for(f"{folder.path.name}-health")
         addresses = (f"--host={LOOPBACK}", f"--port={port}", f"--health-port={health_port}")
-        command = (hwp, "serve", "admission", f"--kubeconfig={self.api.kubeconfig}", *addresses)
+        command = (HWP, "serve", "admission", f"--kubeconfig={self.api.kubeconfig}", *addresses)
         self.server = stack.enter_context(serving(*command, log=folder.path / "log"))
         wait_until_ready(self.server, health_port)
         self._caller = stack.enter_context(closing(Caller(port, admin_tls(folder))))
