@@ -10,7 +10,6 @@ import re
 import textwrap
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import ClassVar, Self
 
 from prometheus_client import Gauge
 
@@ -24,11 +23,12 @@ from hwprofiles.engine.webhooks.quota_conditions import QuotaRoute, quota_routes
 from hwprofiles.engine.workloads.catalog import kinds_for
 from hwprofiles.kube.client import timestamp
 from hwprofiles.kube.errors import ApiError, NotFoundError
-from hwprofiles.model.api import MUTATING_WEBHOOKS, SETTINGS, VALIDATING_WEBHOOKS, ApiKind, Stored
+from hwprofiles.model.api import SETTINGS
 from hwprofiles.model.cluster import AnyFabric, Namespace, RuntimeClass
 from hwprofiles.model.dra import DeviceClass, ResourceClaimTemplate
+from hwprofiles.model.installation import MutatingConfiguration, ValidatingConfiguration, WebhookConfiguration
 from hwprofiles.model.names import WEBHOOK_CONFIGURATION
-from hwprofiles.model.objects import Json, condition, dig, list_at, set_conditions, text_at
+from hwprofiles.model.objects import Json, condition, dig, list_at, set_conditions
 from hwprofiles.model.profile import Profile
 from hwprofiles.model.profile_quota import ProfileQuota
 from hwprofiles.model.settings import SETTINGS_NAME, Settings
@@ -49,33 +49,13 @@ _OUTDATED = Gauge("hwprofiles_webhooks_outdated", "1 while the webhooks cannot b
 _BROADENED = Gauge("hwprofiles_webhooks_broadened", "1 while the webhooks send more requests than they need to.")
 
 
-class _Configuration(Stored, frozen=True, kw_only=True):
-    webhooks: list[Json] = []
-
-    @classmethod
-    def from_wire(cls, raw: Json) -> Self:
-        return cls(name=text_at(raw, "metadata", "name"), webhooks=list_at(raw, "webhooks"))
-
-
-class _Mutating(_Configuration, frozen=True, kw_only=True):
-    api: ClassVar[ApiKind] = MUTATING_WEBHOOKS
-
-
-class _Validating(_Configuration, frozen=True, kw_only=True):
-    api: ClassVar[ApiKind] = VALIDATING_WEBHOOKS
-
-
-CONFIGURATIONS = (_Mutating, _Validating)
+CONFIGURATIONS = (MutatingConfiguration, ValidatingConfiguration)
 
 
 def published_authorities(snapshot: Snapshot) -> list[bytes]:
     """The bundles that the API server has for our webhooks."""
     stored = (snapshot.get(model, WEBHOOK_CONFIGURATION) for model in CONFIGURATIONS)
-    return [
-        base64.b64decode(text_at(each.webhooks, 0, "clientConfig", "caBundle"))
-        for each in stored
-        if each and each.webhooks
-    ]
+    return [base64.b64decode(each.webhooks[0].ca_bundle) for each in stored if each and each.webhooks]
 
 
 class WebhookConfigurations(Loop):
@@ -98,15 +78,15 @@ class WebhookConfigurations(Loop):
         self._live = live
         self._secret = secret
         self._service = (namespace, service, port)
-        self._written: dict[type[_Configuration], tuple[list[Json], list[Json]]] = {}
+        self._written: dict[type[WebhookConfiguration], tuple[list[Json], list[Json]]] = {}
         self._quota_routes: dict[QuotaRoute, set[str] | None] = {}
         live.follow_all((Settings, InstalledCrd, ResourceClaimTemplate, *WEBHOOK_MODELS), self.wake)
         live.follow(ProfileQuota).on_change(self._follow_quota)
         live.follow(Namespace).on_change(self._follow_namespace)
         live.follow(Profile).on_change(self._follow_profile)
         live.follow(TlsSecret, namespace, secret).on_change(self.wake)
-        live.follow(_Mutating, name=WEBHOOK_CONFIGURATION).on_change(self.wake)
-        live.follow(_Validating, name=WEBHOOK_CONFIGURATION).on_change(self.wake)
+        live.follow(MutatingConfiguration, name=WEBHOOK_CONFIGURATION).on_change(self.wake)
+        live.follow(ValidatingConfiguration, name=WEBHOOK_CONFIGURATION).on_change(self.wake)
 
     def reconcile(self) -> float | None:
         live = self._live.snapshot
@@ -119,9 +99,9 @@ class WebhookConfigurations(Loop):
         served = self._served_kinds(snapshot)
         endpoint = Endpoint(*self._service, base64.b64encode(secret.data[AUTHORITIES]).decode())
         # In this order, because validation alone would refuse a new kind's workloads for not being injected.
-        written, refusal = self._write(_Mutating, candidates(snapshot, served, endpoint))
+        written, refusal = self._write(MutatingConfiguration, candidates(snapshot, served, endpoint))
         if written:
-            validating, cause = self._write(_Validating, candidates(snapshot, served, endpoint))
+            validating, cause = self._write(ValidatingConfiguration, candidates(snapshot, served, endpoint))
             written, refusal = (written, refusal) if validating and refusal else (validating, cause)
         if written is None:
             self._keep_authorities(endpoint.ca_bundle)
@@ -165,12 +145,14 @@ class WebhookConfigurations(Loop):
                 served[key] = kind.api.plural
         return served
 
-    def _write(self, model: type[_Configuration], narrowest_first: Iterable[Webhooks]) -> tuple[Webhooks | None, str]:
+    def _write(
+        self, model: type[WebhookConfiguration], narrowest_first: Iterable[Webhooks]
+    ) -> tuple[Webhooks | None, str]:
         """Returns those that are in force, and why the API server refused the first."""
         refusal = ""
         for webhooks in narrowest_first:
             try:
-                self._keep(model, webhooks.mutating if model is _Mutating else webhooks.validating)
+                self._keep(model, webhooks.mutating if model is MutatingConfiguration else webhooks.validating)
                 return webhooks, refusal
             except ApiError as error:
                 cause = textwrap.shorten(_QUOTED_CONDITION.sub("", str(error)), _LONGEST_CAUSE)
@@ -182,16 +164,16 @@ class WebhookConfigurations(Loop):
         """A new certificate authority must reach the API server even when new conditions cannot."""
         for model in CONFIGURATIONS:
             stored = self._live.snapshot.get(model, WEBHOOK_CONFIGURATION)
-            hooks = stored.webhooks if stored else []
+            hooks = stored.written if stored else []
             with suppress(ApiError):
                 self._keep(
                     model, [hook | {"clientConfig": hook["clientConfig"] | {"caBundle": bundle}} for hook in hooks]
                 )
 
-    def _keep(self, model: type[_Configuration], wanted: list[Json]) -> None:
+    def _keep(self, model: type[WebhookConfiguration], wanted: list[Json]) -> None:
         stored = self._live.snapshot.get(model, WEBHOOK_CONFIGURATION)
         # Some clusters add their own namespace exclusions to every webhook; writing again would never end.
-        if stored is None or wanted == stored.webhooks or (wanted, stored.webhooks) == self._written.get(model):
+        if stored is None or wanted == stored.written or (wanted, stored.written) == self._written.get(model):
             return
         result = self._live.client.patch(model.api, WEBHOOK_CONFIGURATION, "", {"webhooks": wanted})
         self._written[model] = (wanted, list_at(result, "webhooks"))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import ClassVar, Self
+from typing import Annotated, ClassVar
 
 from msgspec import Struct
 
@@ -11,7 +11,7 @@ from hwprofiles.engine.lint.profile import lint_profile
 from hwprofiles.engine.profiles.edit import ProfileEdit, RangeEdit, blank, edited
 from hwprofiles.engine.profiles.export import disowned, exported
 from hwprofiles.model import names
-from hwprofiles.model.api import ApiKind, Stored
+from hwprofiles.model.api import ApiKind, At, Stored
 from hwprofiles.model.finding import Finding, errors_in
 from hwprofiles.model.objects import Json, dig, list_at, map_at, name_of, namespace_of, text_at
 from hwprofiles.model.profile import ACCELERATOR, MODEL_SERVING, WORKBENCH
@@ -28,11 +28,7 @@ _SERVING_RANGES = (RangeEdit("cpu", "1", "1"), RangeEdit("memory", "1Gi", "1Gi")
 
 
 class Legacy(Stored, frozen=True, kw_only=True):
-    body: Json
-
-    @classmethod
-    def from_wire(cls, raw: Json) -> Self:
-        return cls(name=name_of(raw), namespace=namespace_of(raw), body=raw)
+    body: Annotated[Json, At()]
 
     @property
     def spec(self) -> Json:

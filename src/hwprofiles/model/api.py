@@ -1,8 +1,23 @@
 """Where a kind lives in the Kubernetes API, and the base of the models that are read from it."""
 
-from typing import Any, ClassVar, Self
+from collections.abc import Callable
+from functools import cache
+from typing import Any, ClassVar, Self, get_type_hints
 
 from msgspec import Struct, field
+
+from hwprofiles.model.objects import (
+    Json,
+    dig,
+    int_at,
+    list_at,
+    map_at,
+    name_of,
+    namespace_of,
+    strings_at,
+    text_at,
+    texts_at,
+)
 
 
 class ApiKind(Struct, frozen=True):
@@ -27,6 +42,25 @@ class ApiKind(Struct, frozen=True):
         return {"apiVersion": self.api_version, "kind": self.kind, "metadata": metadata, **fields}
 
 
+class At:
+    """Annotates a field of a model with its place in the object. The field's type picks the reader, unless given."""
+
+    def __init__(self, *path: str | int, read: Callable[[Any], Any] | None = None) -> None:
+        self.path = path
+        self.read = read
+
+
+_READERS: dict[object, Callable[[Any], Any]] = {
+    str: text_at,
+    int: int_at,
+    bool: lambda value: value is True,
+    Json: map_at,
+    list[Json]: list_at,
+    dict[str, str]: strings_at,
+    tuple[str, ...]: texts_at,
+}
+
+
 class Stored(Struct, frozen=True, kw_only=True):
     """The part of an API object that we need. Files, lists and watches all load any subclass the same way."""
 
@@ -45,7 +79,22 @@ class Stored(Struct, frozen=True, kw_only=True):
 
     @classmethod
     def from_wire(cls, raw: Any) -> Self:
-        raise TypeError(f"{cls.__name__} must say how it is read")
+        return cls.read(raw)
+
+    @classmethod
+    def read(cls, raw: Json, **derived: Any) -> Self:
+        """Reads the name and the fields that have an `At`. A missing or mistyped value leaves the field's default."""
+        found = {name: value for name, path, read in _places(cls) if (value := read(dig(raw, *path)))}
+        return cls(name=name_of(raw), namespace=namespace_of(raw) if cls.api.namespaced else "", **found, **derived)
+
+
+@cache
+def _places(model: type) -> list[tuple[str, tuple[str | int, ...], Callable[[Any], Any]]]:
+    return [
+        (name, at.path, at.read or _READERS[hint.__origin__])
+        for name, hint in get_type_hints(model, include_extras=True).items()
+        for at in getattr(hint, "__metadata__", ())
+    ]
 
 
 CONFIG_MAP = ApiKind("", ("v1",), "ConfigMap", "configmaps")

@@ -1,10 +1,10 @@
 """Objects of the cluster that affect admission."""
 
-from typing import ClassVar, Self
+from typing import Annotated, ClassVar, Self
 
 from hwprofiles.model import names
-from hwprofiles.model.api import CRD, FABRIC, NAMESPACE, ApiKind, Stored
-from hwprofiles.model.objects import Json, list_at, map_at, name_of, strings_at, text_at
+from hwprofiles.model.api import CRD, FABRIC, NAMESPACE, ApiKind, At, Stored
+from hwprofiles.model.objects import Json, list_at, map_at, name_of, text_at
 from hwprofiles.model.snapshot import Snapshot
 from hwprofiles.model.taints import Toleration, tolerations_at
 
@@ -18,22 +18,16 @@ _PLACEMENT = (OPENSHIFT_NODE_SELECTOR, PLUGIN_NODE_SELECTOR, PLUGIN_TOLERATIONS)
 class Namespace(Stored, frozen=True, kw_only=True):
     api: ClassVar[ApiKind] = NAMESPACE
 
-    labels: dict[str, str] = {}
-    uid: str = ""
-    restore_user: str = ""
+    labels: Annotated[dict[str, str], At("metadata", "labels")] = {}
+    uid: Annotated[str, At("metadata", "uid")] = ""
+    restore_user: Annotated[str, At("metadata", "annotations", names.RESTORE_USER)] = ""
     placement: dict[str, str] = {}
     """The annotations from which the API server adds to the placement of its pods."""
 
     @classmethod
     def from_wire(cls, raw: Json) -> Self:
-        metadata = map_at(raw, "metadata")
-        return cls(
-            name=text_at(metadata, "name"),
-            labels=strings_at(metadata, "labels"),
-            uid=text_at(metadata, "uid"),
-            restore_user=text_at(metadata, "annotations", names.RESTORE_USER),
-            placement={key: value for key in _PLACEMENT if (value := text_at(metadata, "annotations", key))},
-        )
+        placement = {key: value for key in _PLACEMENT if (value := text_at(raw, "metadata", "annotations", key))}
+        return cls.read(raw, placement=placement)
 
     @property
     def default_profile(self) -> str:
@@ -49,46 +43,23 @@ class RuntimeClass(Stored, frozen=True, kw_only=True):
 
     api: ClassVar[ApiKind] = ApiKind("node.k8s.io", ("v1",), "RuntimeClass", "runtimeclasses", False)
 
-    tolerations: tuple[Toleration, ...] = ()
-    node_selector: dict[str, str] = {}
-    overhead: Json = {}
-
-    @classmethod
-    def from_wire(cls, raw: Json) -> Self:
-        return cls(
-            name=name_of(raw),
-            tolerations=tolerations_at(raw, "scheduling", "tolerations"),
-            node_selector=strings_at(raw, "scheduling", "nodeSelector"),
-            overhead=map_at(raw, "overhead", "podFixed"),
-        )
+    tolerations: Annotated[tuple[Toleration, ...], At("scheduling", "tolerations", read=tolerations_at)] = ()
+    node_selector: Annotated[dict[str, str], At("scheduling", "nodeSelector")] = {}
+    overhead: Annotated[Json, At("overhead", "podFixed")] = {}
 
 
 class PriorityClass(Stored, frozen=True, kw_only=True):
     api: ClassVar[ApiKind] = ApiKind("scheduling.k8s.io", ("v1",), "PriorityClass", "priorityclasses", False)
 
-    value: int = 0
-    is_default: bool = False
-    preemption_policy: str = "PreemptLowerPriority"
-
-    @classmethod
-    def from_wire(cls, raw: Json) -> Self:
-        value, policy = raw.get("value"), text_at(raw, "preemptionPolicy") or "PreemptLowerPriority"
-        return cls(
-            name=name_of(raw),
-            value=value if isinstance(value, int) else 0,
-            is_default=raw.get("globalDefault") is True,
-            preemption_policy=policy,
-        )
+    value: Annotated[int, At("value")] = 0
+    is_default: Annotated[bool, At("globalDefault")] = False
+    preemption_policy: Annotated[str, At("preemptionPolicy")] = "PreemptLowerPriority"
 
 
 class AnyFabric(Stored, frozen=True, kw_only=True):
     """A Fabric by name alone. That one exists reserves the GPU clusters' taint, however it is filled in."""
 
     api: ClassVar[ApiKind] = FABRIC
-
-    @classmethod
-    def from_wire(cls, raw: Json) -> Self:
-        return cls(name=name_of(raw))
 
 
 class ServerVersion(Stored, frozen=True, kw_only=True):

@@ -1,11 +1,11 @@
 """What Kubernetes' components have reported about an object."""
 
-from typing import ClassVar, Self
+from typing import Annotated, ClassVar, Self
 
 from msgspec import Struct
 
-from hwprofiles.model.api import EVENT, ApiKind, Stored
-from hwprofiles.model.objects import Json, map_at, name_of, namespace_of, text_at
+from hwprofiles.model.api import EVENT, ApiKind, At, Stored
+from hwprofiles.model.objects import Json, name_of, text_at
 
 _TIMES = (("series", "lastObservedTime"), ("lastTimestamp",), ("eventTime",), ("metadata", "creationTimestamp"))
 
@@ -13,10 +13,10 @@ _TIMES = (("series", "lastObservedTime"), ("lastTimestamp",), ("eventTime",), ("
 class Event(Stored, frozen=True, kw_only=True):
     api: ClassVar[ApiKind] = EVENT
 
-    subject_kind: str = ""
-    subject_name: str = ""
-    subject_uid: str = ""
-    reason: str = ""
+    subject_kind: Annotated[str, At("involvedObject", "kind")] = ""
+    subject_name: Annotated[str, At("involvedObject", "name")] = ""
+    subject_uid: Annotated[str, At("involvedObject", "uid")] = ""
+    reason: Annotated[str, At("reason")] = ""
     message: str = ""
     source: str = ""
     is_warning: bool = False
@@ -25,14 +25,8 @@ class Event(Stored, frozen=True, kw_only=True):
 
     @classmethod
     def from_wire(cls, raw: Json) -> Self:
-        subject = map_at(raw, "involvedObject")
-        return cls(
-            name=name_of(raw),
-            namespace=namespace_of(raw),
-            subject_kind=text_at(subject, "kind"),
-            subject_name=text_at(subject, "name"),
-            subject_uid=text_at(subject, "uid"),
-            reason=text_at(raw, "reason"),
+        return cls.read(
+            raw,
             message=text_at(raw, "message").strip(),
             source=text_at(raw, "source", "component") or text_at(raw, "reportingComponent"),
             is_warning=text_at(raw, "type") == "Warning",

@@ -8,10 +8,10 @@ import msgspec
 from msgspec import Struct
 
 from hwprofiles.model import names
-from hwprofiles.model.api import ApiKind, Stored
+from hwprofiles.model.api import ApiKind, At, Stored
 from hwprofiles.model.finding import Finding, Fix, Severity
 from hwprofiles.model.node import Node
-from hwprofiles.model.objects import Json, condition_in, dig, list_at, map_at, text_at
+from hwprofiles.model.objects import Json, condition_in, map_at, text_at
 from hwprofiles.model.taints import Taint
 
 GPU_CLUSTER = ApiKind("hwprofiles.dev", ("v1",), "GpuCluster", "gpuclusters")
@@ -109,42 +109,33 @@ class _ClusterSpec(Struct, rename="camel"):
 class GpuCluster(Stored, frozen=True, kw_only=True):
     api: ClassVar[ApiKind] = GPU_CLUSTER
 
-    uid: str = ""
-    version: str = ""
-    generation: int = 0
-    created: str = ""
-    deleted: str = ""
-    force: str = ""
+    uid: Annotated[str, At("metadata", "uid")] = ""
+    version: Annotated[str, At("metadata", "resourceVersion")] = ""
+    generation: Annotated[int, At("metadata", "generation")] = 0
+    created: Annotated[str, At("metadata", "creationTimestamp")] = ""
+    deleted: Annotated[str, At("metadata", "deletionTimestamp")] = ""
+    force: Annotated[str, At("metadata", "annotations", FORCE)] = ""
     """`true`, or the generation whose change or deletion is forced, which then cannot force a later one."""
-    finalizers: tuple[str, ...] = ()
+    finalizers: Annotated[tuple[str, ...], At("metadata", "finalizers")] = ()
     description: str = ""
     interconnect_type: str = INFINIBAND
     fabric: str = ""
     wanted: dict[str, int] = {}
     release_nodes: tuple[str, ...] = ()
     status: GpuClusterStatus = GpuClusterStatus()
-    written: Json = {}
+    written: Annotated[Json, At()] = {}
 
     @classmethod
     def from_wire(cls, raw: Json) -> Self:
-        metadata, spec = map_at(raw, "metadata"), msgspec.convert(raw.get("spec") or {}, _ClusterSpec)
-        return cls(
-            name=text_at(metadata, "name"),
-            namespace=text_at(metadata, "namespace"),
-            uid=text_at(metadata, "uid"),
-            version=text_at(metadata, "resourceVersion"),
-            generation=dig(metadata, "generation") or 0,
-            created=text_at(metadata, "creationTimestamp"),
-            deleted=text_at(metadata, "deletionTimestamp"),
-            force=text_at(metadata, "annotations", FORCE),
-            finalizers=tuple(list_at(metadata, "finalizers")),
+        spec = msgspec.convert(raw.get("spec") or {}, _ClusterSpec)
+        return cls.read(
+            raw,
             description=spec.description or "",
             interconnect_type=spec.interconnect_type or INFINIBAND,
             fabric=spec.fabric or "",
             wanted={request.platform: request.count for request in spec.nodes or () if request.count},
             release_nodes=tuple(spec.release_nodes or ()),
             status=msgspec.convert(map_at(raw, "status"), GpuClusterStatus),
-            written=raw,
         )
 
     @property

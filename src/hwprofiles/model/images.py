@@ -2,13 +2,23 @@
 
 import json
 import re
-from typing import ClassVar, Self
+from typing import Annotated, ClassVar, Self
 
 from msgspec import Struct
 
-from hwprofiles.model.api import ApiKind, Stored
+from hwprofiles.model.api import ApiKind, At, Stored
 from hwprofiles.model.finding import FieldPath
-from hwprofiles.model.objects import Json, dig, list_at, map_at, name_of, namespace_of, strings_at, text_at
+from hwprofiles.model.objects import (
+    Json,
+    dig,
+    json_or_none,
+    list_at,
+    map_at,
+    name_of,
+    strings_at,
+    text_at,
+    texts_at,
+)
 from hwprofiles.model.profile import MODEL_SERVING, WORKBENCH
 
 RECOMMENDED_ACCELERATORS = "opendatahub.io/recommended-accelerators"
@@ -56,8 +66,8 @@ class RuntimeImage(Runtime, frozen=True, kw_only=True):
     tags_path: ClassVar[FieldPath] = ("spec", "recommendedAccelerators")
 
     port: int | None = None
-    command: tuple[str, ...] = ()
-    args: tuple[str, ...] = ()
+    command: Annotated[tuple[str, ...], At("spec", "command")] = ()
+    args: Annotated[tuple[str, ...], At("spec", "args")] = ()
     env: tuple[EnvironmentVariable, ...] = ()
 
     @property
@@ -67,18 +77,15 @@ class RuntimeImage(Runtime, frozen=True, kw_only=True):
     @classmethod
     def from_wire(cls, raw: Json) -> Self:
         spec = map_at(raw, "spec")
-        name, port = name_of(raw), spec.get("port")
-        return cls(
-            name=name,
-            namespace=namespace_of(raw),
-            display_name=text_at(spec, "displayName") or name,
+        port = spec.get("port")
+        return cls.read(
+            raw,
+            display_name=text_at(spec, "displayName") or name_of(raw),
             description=text_at(spec, "description"),
             purpose=text_at(spec, "purpose"),
             images=(text_at(spec, "image"),),
-            recommended_accelerators=_texts(dig(raw, *cls.tags_path)),
+            recommended_accelerators=texts_at(raw, *cls.tags_path),
             port=port if isinstance(port, int) else None,
-            command=_texts(spec.get("command")),
-            args=_texts(spec.get("args")),
             env=tuple(
                 EnvironmentVariable(text_at(item, "name"), text_at(item, "value")) for item in list_at(spec, "env")
             ),
@@ -102,7 +109,7 @@ class MultiNode(Struct, frozen=True):
         return cls(
             text_at(spec, "annotations", "multinode/executor-backend"),
             size if isinstance(size, int) else 1,
-            _texts([dig(each, "name") for each in formats if dig(each, "autoSelect")]),
+            texts_at([dig(each, "name") for each in formats if dig(each, "autoSelect")]),
         )
 
 
@@ -115,18 +122,16 @@ class ServingRuntime(Runtime, frozen=True, kw_only=True):
     def from_wire(cls, raw: Json) -> Self:
         runtime = cls._runtime_in(raw)
         annotations = strings_at(runtime, "metadata", "annotations")
-        name = name_of(raw)
-        return cls(
-            name=name,
-            namespace=namespace_of(raw) if cls.api.namespaced else "",
-            display_name=annotations.get("openshift.io/display-name") or name,
+        return cls.read(
+            raw,
+            display_name=annotations.get("openshift.io/display-name") or name_of(raw),
             description=text_at(raw, "metadata", "annotations", "description"),
             purpose=MODEL_SERVING if runtime else "",
-            images=_texts([dig(runtime, "spec", "containers", 0, "image")]),
+            images=texts_at([dig(runtime, "spec", "containers", 0, "image")]),
             recommended_accelerators=read_tags(annotations.get(RECOMMENDED_ACCELERATORS, "")) or (),
             runtime_name=name_of(runtime),
             is_disabled=dig(runtime, "spec", "disabled") is True,
-            model_formats=_texts([dig(each, "name") for each in list_at(runtime, "spec", "supportedModelFormats")]),
+            model_formats=texts_at([dig(each, "name") for each in list_at(runtime, "spec", "supportedModelFormats")]),
             multi_node=None if dig(runtime, "spec", "workerSpec") is None else MultiNode.of_spec(runtime["spec"]),
         )
 
@@ -157,15 +162,13 @@ class ImageStream(Runtime, frozen=True, kw_only=True):
     @classmethod
     def from_wire(cls, raw: Json) -> Self:
         annotations = strings_at(raw, "metadata", "annotations")
-        name = name_of(raw)
         is_workbench = dig(raw, "metadata", "labels", "opendatahub.io/notebook-image") == "true"
-        return cls(
-            name=name,
-            namespace=namespace_of(raw),
-            display_name=annotations.get("opendatahub.io/notebook-image-name") or name,
+        return cls.read(
+            raw,
+            display_name=annotations.get("opendatahub.io/notebook-image-name") or name_of(raw),
             description=annotations.get("opendatahub.io/notebook-image-desc", ""),
             purpose=WORKBENCH if is_workbench else "",
-            images=_texts([dig(tag, "from", "name") for tag in list_at(raw, "spec", "tags")]),
+            images=texts_at([dig(tag, "from", "name") for tag in list_at(raw, "spec", "tags")]),
             recommended_accelerators=read_tags(annotations.get(RECOMMENDED_ACCELERATORS, "")) or (),
         )
 
@@ -185,12 +188,5 @@ def is_image_reference(text: str) -> bool:
 
 def read_tags(annotation: str) -> tuple[str, ...] | None:
     """None for anything but a JSON array, which Open Data Hub counts as empty."""
-    try:
-        tags = json.loads(annotation)
-    except (ValueError, RecursionError):
-        return None
-    return _texts(tags) if isinstance(tags, list) else None
-
-
-def _texts(values: object) -> tuple[str, ...]:
-    return tuple(value for value in values if isinstance(value, str)) if isinstance(values, list) else ()
+    tags = json_or_none(annotation)
+    return texts_at(tags) if isinstance(tags, list) else None

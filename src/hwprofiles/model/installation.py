@@ -1,12 +1,12 @@
 """Objects that show how hwprofiles, and the operators that it works with, are installed."""
 
-from typing import ClassVar, Self
+from typing import Annotated, ClassVar, Self
 
 from msgspec import Struct
 
 from hwprofiles.model import names
-from hwprofiles.model.api import DEPLOYMENT, MUTATING_WEBHOOKS, POD, VALIDATING_WEBHOOKS, ApiKind, Stored
-from hwprofiles.model.objects import Json, dig, list_at, map_at, name_of, namespace_of, text_at
+from hwprofiles.model.api import DEPLOYMENT, MUTATING_WEBHOOKS, POD, VALIDATING_WEBHOOKS, ApiKind, At, Stored
+from hwprofiles.model.objects import Json, dig, list_at, map_at, text_at
 from hwprofiles.model.pod import Pod
 from hwprofiles.model.taints import tolerations_at
 
@@ -40,11 +40,11 @@ class Webhook(Struct, frozen=True):
 
 class WebhookConfiguration(Stored, frozen=True, kw_only=True):
     webhooks: tuple[Webhook, ...] = ()
+    written: Annotated[list[Json], At("webhooks")] = []
 
     @classmethod
     def from_wire(cls, raw: Json) -> Self:
-        webhooks = tuple(map(Webhook.from_json, list_at(raw, "webhooks")))
-        return cls(name=name_of(raw), webhooks=webhooks)
+        return cls.read(raw, webhooks=tuple(map(Webhook.from_json, list_at(raw, "webhooks"))))
 
 
 class MutatingConfiguration(WebhookConfiguration, frozen=True, kw_only=True):
@@ -60,7 +60,7 @@ class DeploymentAccount(Stored, frozen=True, kw_only=True):
 
     api: ClassVar[ApiKind] = DEPLOYMENT
 
-    account: str = ""
+    account: Annotated[str, At("spec", "template", "spec", "serviceAccountName")] = ""
     manifest: Json = {}
     """Kept only if it may be an operator that the guards refuse: it has a placement, but no device or profile."""
 
@@ -77,12 +77,8 @@ class DeploymentAccount(Stored, frozen=True, kw_only=True):
         )
         is_workload = has_profile or pod.get("resourceClaims") or any("/" in name for name in asked)
         is_kept = (pod.get("tolerations") or pod.get("nodeName")) and not is_workload
-        return cls(
-            name=name_of(raw),
-            namespace=namespace_of(raw),
-            account=text_at(pod, "serviceAccountName"),
-            manifest=cls.api.manifest("", metadata=map_at(raw, "metadata"), spec=raw["spec"]) if is_kept else {},
-        )
+        manifest = cls.api.manifest("", metadata=map_at(raw, "metadata"), spec=raw["spec"]) if is_kept else {}
+        return cls.read(raw, manifest=manifest)
 
 
 class PodManifest(Stored, frozen=True, kw_only=True):
@@ -108,4 +104,4 @@ class PodManifest(Stored, frozen=True, kw_only=True):
         )
         is_kept = has_placement and names.PROFILE_NAME not in map_at(metadata, "annotations")
         manifest = POD.manifest("", metadata=metadata, spec=spec) if is_kept else {}
-        return cls(name=name_of(raw), namespace=namespace_of(raw), names_its_node=names_its_node, manifest=manifest)
+        return cls.read(raw, names_its_node=names_its_node, manifest=manifest)

@@ -1,10 +1,9 @@
 """Whether KServe deploys with Knative, and Knative's flags, which decide whether it accepts a profile's placement."""
 
-import json
 from typing import ClassVar, Self
 
 from hwprofiles.model.api import CONFIG_MAP, ApiKind, Stored
-from hwprofiles.model.objects import Json, map_at, name_of, namespace_of, text_at
+from hwprofiles.model.objects import Json, json_or_none, map_at, text_at
 from hwprofiles.model.profile import Profile
 from hwprofiles.model.snapshot import Snapshot
 
@@ -23,7 +22,7 @@ class KnativeFeatures(Stored, frozen=True, kw_only=True):
     @classmethod
     def from_wire(cls, raw: Json) -> Self:
         flags = (key for key, value in map_at(raw, "data").items() if str(value).lower() in ("enabled", "allowed"))
-        return cls(name=name_of(raw), namespace=namespace_of(raw), switched_on=frozenset(flags))
+        return cls.read(raw, switched_on=frozenset(flags))
 
     def missing_for(self, profile: Profile) -> list[str]:
         needs = {
@@ -42,11 +41,10 @@ class KServeConfig(Stored, frozen=True, kw_only=True):
 
     @classmethod
     def from_wire(cls, raw: Json) -> Self:
-        try:
-            mode = text_at(json.loads(text_at(raw, "data", "deploy") or "{}"), "defaultDeploymentMode") or "Knative"
-        except (ValueError, RecursionError):
-            mode = ""
-        return cls(name=name_of(raw), namespace=namespace_of(raw), default_mode=mode)
+        deploy = json_or_none(text_at(raw, "data", "deploy") or "{}")
+        return cls.read(
+            raw, default_mode="" if deploy is None else text_at(deploy, "defaultDeploymentMode") or "Knative"
+        )
 
 
 def kserve_default_mode(snapshot: Snapshot) -> str:

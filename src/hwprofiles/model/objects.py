@@ -1,5 +1,6 @@
 """Kubernetes objects as plain JSON, read without trusting their shape."""
 
+import json
 from collections.abc import Iterable
 from typing import Any
 
@@ -37,6 +38,22 @@ def text_at(value: Any, *path: str | int) -> str:
 
 def strings_at(value: Any, *path: str | int) -> dict[str, str]:
     return {key: item for key, item in map_at(value, *path).items() if isinstance(item, str)}
+
+
+def texts_at(value: Any, *path: str | int) -> tuple[str, ...]:
+    return tuple(item for item in list_at(value, *path) if isinstance(item, str))
+
+
+def int_at(value: Any, *path: str | int, default: int = 0) -> int:
+    found = dig(value, *path)
+    return found if isinstance(found, int) else default
+
+
+def json_or_none(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return None
 
 
 def group_of(api_version: str) -> str:

@@ -3,16 +3,16 @@
 import re
 from datetime import timedelta
 from decimal import Decimal
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from hwprofiles.model import names, syntax
-from hwprofiles.model.api import HARDWARE_PROFILE, ApiKind, Stored
+from hwprofiles.model.api import HARDWARE_PROFILE, ApiKind, At, Stored
 from hwprofiles.model.finding import DocumentedCode, FieldPath, Finding, format_path
-from hwprofiles.model.objects import Json, dig, list_at, map_at, strings_at, text_at
-from hwprofiles.model.profile_annotations import READERS, amounts_in, json_or_none
+from hwprofiles.model.objects import Json, dig, json_or_none, list_at, map_at, strings_at, text_at
+from hwprofiles.model.profile_annotations import READERS, amounts_in
 from hwprofiles.model.profile_quota import QuotaLimits
 from hwprofiles.model.quantity import Quantity, QuantityError
 from hwprofiles.model.selectors import Selector
@@ -27,6 +27,7 @@ COUNT_FIELDS = {"minCount": "minimum", "defaultCount": "default", "maxCount": "m
 NO_PRIORITY = "None"  # What Open Data Hub's form stores when no priority is chosen.
 
 DEFAULT_LIMITS_PATH = ("metadata", "annotations", names.DEFAULT_LIMITS)
+_SCHEDULING = ("spec", "scheduling")
 CLAIM_TEMPLATE_PATH = ("spec", "dra", "resourceClaimTemplateName")
 _ACRONYM = re.compile(r"[cgtnhx]pus?|mig|amd|nvidia|llm|hpc|rdma|x+[sl]|[a-z]{1,3}[0-9]+[a-z]?")
 
@@ -75,11 +76,11 @@ class Profile(Stored, frozen=True, kw_only=True, weakref=True):
     accelerator_memory: Quantity | None = None
     claim_template: str | None = None
     """A ResourceClaimTemplate in each workload's own namespace."""
-    node_selector: dict[str, str] = {}
-    tolerations: tuple[Toleration, ...] = ()
-    queue: str = ""
+    node_selector: Annotated[dict[str, str], At(*_SCHEDULING, "node", "nodeSelector")] = {}
+    tolerations: Annotated[tuple[Toleration, ...], At(*_SCHEDULING, "node", "tolerations", read=tolerations_at)] = ()
+    queue: Annotated[str, At(*_SCHEDULING, "kueue", "localQueueName")] = ""
     priority_class: str = ""
-    scheduling_type: str = ""
+    scheduling_type: Annotated[str, At(*_SCHEDULING, "type")] = ""
     scheduling_blocks: frozenset[str] = frozenset()
     """Which of `node` and `kueue` are present, even if empty."""
     visibility: frozenset[str] = frozenset()
@@ -97,17 +98,16 @@ class Profile(Stored, frozen=True, kw_only=True, weakref=True):
     stop_workbenches_after: timedelta | None = None
     stop_idle_workbenches_after: timedelta | None = None
     max_runtime: timedelta | None = None
-    labels: dict[str, str] = {}
+    labels: Annotated[dict[str, str], At("metadata", "labels")] = {}
     annotations: dict[str, str] = {}
-    generation: int = 0
-    created: str = ""
+    generation: Annotated[int, At("metadata", "generation")] = 0
+    created: Annotated[str, At("metadata", "creationTimestamp")] = ""
     unreadable: tuple[Finding, ...] = ()
     """What could not be read, and is missing from the fields above."""
 
     @classmethod
     def from_wire(cls, raw: Json) -> Self:
-        metadata, scheduling = map_at(raw, "metadata"), map_at(raw, "spec", "scheduling")
-        annotations = strings_at(metadata, "annotations")
+        annotations, scheduling = strings_at(raw, "metadata", "annotations"), map_at(raw, *_SCHEDULING)
         annotations.pop(names.LAST_APPLIED, None)
         unreadable: list[Finding] = []
         entries = enumerate(list_at(raw, "spec", "identifiers"))
@@ -115,24 +115,15 @@ class Profile(Stored, frozen=True, kw_only=True, weakref=True):
         default_limits = _read_default_limits(annotations.get(names.DEFAULT_LIMITS, ""), unreadable)
         ours = _read_annotations(annotations, unreadable)
         priority_class = text_at(scheduling, "kueue", "priorityClass")
-        generation = metadata.get("generation")
-        return cls(
-            name=text_at(metadata, "name"),
-            namespace=text_at(metadata, "namespace"),
+        return cls.read(
+            raw,
             ranges=tuple(allowed for allowed in ranges if allowed is not None),
             default_limits=default_limits,
             claim_template=None if dig(raw, *CLAIM_TEMPLATE_PATH) is None else text_at(raw, *CLAIM_TEMPLATE_PATH),
-            node_selector=strings_at(scheduling, "node", "nodeSelector"),
-            tolerations=tolerations_at(scheduling, "node", "tolerations"),
-            queue=text_at(scheduling, "kueue", "localQueueName"),
             priority_class="" if priority_class == NO_PRIORITY else priority_class,
-            scheduling_type=text_at(scheduling, "type"),
             scheduling_blocks=frozenset(block for block in ("node", "kueue") if scheduling.get(block) is not None),
             visibility=_read_visibility(annotations.get(names.VISIBILITY, "")),
-            labels=strings_at(metadata, "labels"),
             annotations=annotations,
-            generation=generation if isinstance(generation, int) else 0,
-            created=text_at(metadata, "creationTimestamp"),
             unreadable=tuple(unreadable),
             **ours,
         )

@@ -1,6 +1,5 @@
 """Readers of the annotations that size, share, price and retire a profile. Each raises ValueError with the way out."""
 
-import json
 import re
 from collections.abc import Callable
 from datetime import timedelta
@@ -8,6 +7,7 @@ from decimal import Decimal
 from typing import Any
 
 from hwprofiles.model import names, syntax
+from hwprofiles.model.objects import json_or_none as json_or_none
 from hwprofiles.model.profile_quota import QuotaLimits
 from hwprofiles.model.quantity import ZERO, Quantity
 from hwprofiles.model.request_ids import REQUEST_IDS
@@ -27,13 +27,6 @@ def amounts_in(text: str) -> dict[str, Any] | None:
         return {name.strip(): amount for name, _, amount in pairs}
     amounts = json_or_none(text)
     return amounts if isinstance(amounts, dict) else None
-
-
-def json_or_none(text: str) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return None
 
 
 def _shares(text: str) -> dict[str, Quantity]:

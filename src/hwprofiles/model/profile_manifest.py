@@ -1,20 +1,16 @@
 """A HardwareProfile as it is stored: its manifest, for the commands that print or change it, and its status."""
 
-from typing import ClassVar, Self
+from typing import Annotated, ClassVar, Self
 
-from hwprofiles.model.api import HARDWARE_PROFILE, ApiKind, Stored
-from hwprofiles.model.objects import Json, dig, map_at, name_of, namespace_of, text_at
+from hwprofiles.model.api import HARDWARE_PROFILE, ApiKind, At, Stored
+from hwprofiles.model.objects import Json, dig, map_at, text_at
 from hwprofiles.model.profile import Profile
 
 
 class ProfileManifest(Stored, frozen=True, kw_only=True):
     api: ClassVar[ApiKind] = HARDWARE_PROFILE
 
-    written: Json
-
-    @classmethod
-    def from_wire(cls, raw: Json) -> Self:
-        return cls(name=name_of(raw), namespace=namespace_of(raw), written=raw)
+    written: Annotated[Json, At()]
 
     @property
     def body(self) -> Json:
@@ -31,21 +27,15 @@ class StoredStatus(Stored, frozen=True, kw_only=True):
 
     api: ClassVar[ApiKind] = HARDWARE_PROFILE
 
-    uid: str = ""
-    status: Json = {}
+    uid: Annotated[str, At("metadata", "uid")] = ""
+    status: Annotated[Json, At("status")] = {}
     is_current: bool = False
     """Whether it was worked out from today's spec."""
 
     @classmethod
     def from_wire(cls, raw: Json) -> Self:
-        status = map_at(raw, "status")
-        return cls(
-            name=name_of(raw),
-            namespace=namespace_of(raw),
-            uid=text_at(raw, "metadata", "uid"),
-            status=status,
-            is_current=bool(status) and status.get("observedGeneration") == dig(raw, "metadata", "generation"),
-        )
+        status, generation = map_at(raw, "status"), dig(raw, "metadata", "generation")
+        return cls.read(raw, is_current=bool(status) and status.get("observedGeneration") == generation)
 
     @property
     def verdict(self) -> str:

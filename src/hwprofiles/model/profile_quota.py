@@ -8,8 +8,8 @@ import msgspec
 from msgspec import Struct
 
 from hwprofiles.model import names
-from hwprofiles.model.api import ApiKind, Stored
-from hwprofiles.model.objects import Json, condition_in, dig, map_at, name_of, namespace_of, text_at
+from hwprofiles.model.api import ApiKind, At, Stored
+from hwprofiles.model.objects import Json, condition_in, map_at, text_at
 
 PROFILE_QUOTA = ApiKind("hwprofiles.dev", ("v1",), "ProfileQuota", "profilequotas")
 
@@ -57,26 +57,21 @@ class QuotaStatus(Struct, frozen=True, rename="camel"):
 class ProfileQuota(Stored, frozen=True, kw_only=True):
     api: ClassVar[ApiKind] = PROFILE_QUOTA
 
-    profile: str = ""
+    profile: Annotated[str, At("spec", "profile")] = ""
     """`NAME` or `NAMESPACE/NAME`."""
-    resource: str = ""
+    resource: Annotated[str, At("spec", "resource")] = ""
     limits: QuotaLimits = QuotaLimits()
     status: QuotaStatus = QuotaStatus()
-    generation: int = 0
+    generation: Annotated[int, At("metadata", "generation")] = 0
     is_default: bool = False
     """The controller made it, only to hold the status of the profile's default quota."""
 
     @classmethod
     def from_wire(cls, raw: Json) -> Self:
-        spec = map_at(raw, "spec")
-        return cls(
-            name=name_of(raw),
-            namespace=namespace_of(raw),
-            profile=text_at(spec, "profile"),
-            resource=text_at(spec, "resource"),
-            limits=msgspec.convert(spec, QuotaLimits),
+        return cls.read(
+            raw,
+            limits=msgspec.convert(map_at(raw, "spec"), QuotaLimits),
             status=msgspec.convert(map_at(raw, "status"), QuotaStatus),
-            generation=dig(raw, "metadata", "generation") or 0,
             is_default=bool(text_at(raw, "metadata", "labels", names.DEFAULT_QUOTA)),
         )
 
@@ -89,12 +84,8 @@ class ProfileQuota(Stored, frozen=True, kw_only=True):
     def as_manifest(self) -> Json:
         labels = {"labels": {names.DEFAULT_QUOTA: "true"}} if self.is_default else {}
         resource = {"resource": self.resource} if self.resource else {}
-        return {
-            "apiVersion": self.api.api_version,
-            "kind": self.api.kind,
-            "metadata": {"name": self.name, "namespace": self.namespace, **labels},
-            "spec": {"profile": self.profile, **resource, **msgspec.to_builtins(self.limits)},
-        }
+        spec = {"profile": self.profile, **resource, **msgspec.to_builtins(self.limits)}
+        return self.api.manifest("", metadata={"name": self.name, "namespace": self.namespace, **labels}, spec=spec)
 
 
 class EndedPod(Stored, frozen=True, kw_only=True):

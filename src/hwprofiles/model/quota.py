@@ -1,12 +1,12 @@
 """What a project may use in all, and in one pod."""
 
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from msgspec import Struct
 
 from hwprofiles.model.amounts import Amounts, amounts_of, count
-from hwprofiles.model.api import RESOURCE_QUOTA, ApiKind, Stored
-from hwprofiles.model.objects import Json, list_at, map_at, name_of, namespace_of, strings_at, text_at
+from hwprofiles.model.api import RESOURCE_QUOTA, ApiKind, At, Stored
+from hwprofiles.model.objects import Json, list_at, map_at, text_at
 from hwprofiles.model.quantity import Quantity
 
 
@@ -24,7 +24,7 @@ class ResourceQuota(Stored, frozen=True, kw_only=True):
     used: Amounts | None = None
     """None until Kubernetes has counted, as in a manifest."""
     scopes: tuple[QuotaScope, ...] = ()
-    annotations: dict[str, str] = {}
+    annotations: Annotated[dict[str, str], At("metadata", "annotations")] = {}
 
     @classmethod
     def from_wire(cls, raw: Json) -> Self:
@@ -32,13 +32,11 @@ class ResourceQuota(Stored, frozen=True, kw_only=True):
             QuotaScope(text_at(term, "scopeName"), text_at(term, "operator"), tuple(map(str, list_at(term, "values"))))
             for term in list_at(raw, "spec", "scopeSelector", "matchExpressions")
         )
-        return cls(
-            name=name_of(raw),
-            namespace=namespace_of(raw),
+        return cls.read(
+            raw,
             hard=_by_key(map_at(raw, "spec", "hard") or map_at(raw, "status", "hard")),
             used=_by_key(map_at(raw, "status", "used")) or None,
             scopes=(*(QuotaScope(str(name)) for name in list_at(raw, "spec", "scopes")), *selected),
-            annotations=strings_at(raw, "metadata", "annotations"),
         )
 
 
@@ -80,9 +78,8 @@ class LimitRange(Stored, frozen=True, kw_only=True):
 
         # The API server fills in the same defaults; a manifest may lack them.
         limits = dict(field("max", "Container") + field("default", "Container"))
-        return cls(
-            name=name_of(raw),
-            namespace=namespace_of(raw),
+        return cls.read(
+            raw,
             default_requests=dict(field("min", "Container")) | limits | dict(field("defaultRequest", "Container")),
             default_limits=limits,
             minimum=dict(field("min", "Container", "Pod")),

@@ -1,13 +1,13 @@
 """The cluster's Settings, with what counts where a field is unset."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 import msgspec
 from msgspec import Struct
 
-from hwprofiles.model.api import SETTINGS, ApiKind, Stored
-from hwprofiles.model.objects import Json, condition_in, dig, list_at, map_at, name_of, namespace_of
+from hwprofiles.model.api import SETTINGS, ApiKind, At, Stored
+from hwprofiles.model.objects import Json, condition_in, dig, list_at, map_at, name_of
 from hwprofiles.model.profile import ACCELERATOR, Profile
 from hwprofiles.model.quantity import ZERO, Quantity
 from hwprofiles.model.syntax import DEVICE_CLASS_PREFIX, matches_any
@@ -238,17 +238,6 @@ class DashboardConfig(Stored, frozen=True, kw_only=True):
 
     api: ClassVar[ApiKind] = ApiKind("opendatahub.io", ("v1alpha",), "OdhDashboardConfig", "odhdashboardconfigs")
 
-    disable_hardware_profiles: bool = False
-    disable_project_scoped: bool = False
-    profile_order: tuple[str, ...] = ()
-
-    @classmethod
-    def from_wire(cls, raw: Any) -> Self:
-        flags = map_at(raw, "spec", "dashboardConfig")
-        return cls(
-            name=name_of(raw),
-            namespace=namespace_of(raw),
-            disable_hardware_profiles=flags.get("disableHardwareProfiles") is True,
-            disable_project_scoped=flags.get("disableProjectScoped") is True,
-            profile_order=tuple(map(str, list_at(raw, "spec", "hardwareProfileOrder"))),
-        )
+    disable_hardware_profiles: Annotated[bool, At("spec", "dashboardConfig", "disableHardwareProfiles")] = False
+    disable_project_scoped: Annotated[bool, At("spec", "dashboardConfig", "disableProjectScoped")] = False
+    profile_order: Annotated[tuple[str, ...], At("spec", "hardwareProfileOrder")] = ()

@@ -213,17 +213,14 @@ class UsageRecord(Stored, frozen=True, kw_only=True):
     def to_wire(self) -> Json:
         version = {"resourceVersion": self.resource_version} if self.resource_version else {}
         demand = [_StoredDemand(*key, seconds) for key, seconds in sorted(self.demand.items())]
-        return {
-            "apiVersion": USAGE_RECORD.api_version,
-            "kind": USAGE_RECORD.kind,
-            "metadata": {"name": self.name, "labels": {RECORD_LABEL: self.name}, **version},
-            "spec": {
-                "version": FORMAT_VERSION,
-                "observed": [span.as_json() for span in self.observed],
-                "rows": base64.b64encode(self.packed).decode(),
-                **({"demand": msgspec.to_builtins(demand)} if demand else {}),
-            },
+        spec = {
+            "version": FORMAT_VERSION,
+            "observed": [span.as_json() for span in self.observed],
+            "rows": base64.b64encode(self.packed).decode(),
+            **({"demand": msgspec.to_builtins(demand)} if demand else {}),
         }
+        metadata = {"name": self.name, "labels": {RECORD_LABEL: self.name}, **version}
+        return USAGE_RECORD.manifest("", metadata=metadata, spec=spec)
 
     @property
     def identity(self) -> RecordName:

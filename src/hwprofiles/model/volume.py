@@ -1,9 +1,9 @@
 """PersistentVolumeClaims and their volumes, as far as they tie a pod to some nodes."""
 
-from typing import ClassVar, Self
+from typing import Annotated, ClassVar, Self
 
-from hwprofiles.model.api import ApiKind, Stored
-from hwprofiles.model.objects import Json, list_at, name_of, namespace_of, strings_at, text_at
+from hwprofiles.model.api import ApiKind, At, Stored
+from hwprofiles.model.objects import Json, list_at, strings_at
 from hwprofiles.model.selectors import Requirement, Selector, node_terms
 
 _ZONE_LABELS = {
@@ -16,20 +16,10 @@ _ZONE_LABELS = {
 class VolumeClaim(Stored, frozen=True, kw_only=True):
     api: ClassVar[ApiKind] = ApiKind("", ("v1",), "PersistentVolumeClaim", "persistentvolumeclaims")
 
-    volume: str = ""
+    volume: Annotated[str, At("spec", "volumeName")] = ""
     """Empty until it is bound."""
-    access_modes: tuple[str, ...] = ()
-    is_terminating: bool = False
-
-    @classmethod
-    def from_wire(cls, raw: Json) -> Self:
-        return cls(
-            name=name_of(raw),
-            namespace=namespace_of(raw),
-            volume=text_at(raw, "spec", "volumeName"),
-            access_modes=tuple(map(str, list_at(raw, "spec", "accessModes"))),
-            is_terminating=bool(text_at(raw, "metadata", "deletionTimestamp")),
-        )
+    access_modes: Annotated[tuple[str, ...], At("spec", "accessModes")] = ()
+    is_terminating: Annotated[bool, At("metadata", "deletionTimestamp", read=bool)] = False
 
 
 class Volume(Stored, frozen=True, kw_only=True):
@@ -47,8 +37,5 @@ class Volume(Stored, frozen=True, kw_only=True):
             if key in _ZONE_LABELS
         )
         no_zone = tuple(Requirement(key, "DoesNotExist") for key in _ZONE_LABELS)
-        return cls(
-            name=name_of(raw),
-            node_affinity=node_terms(list_at(raw, "spec", "nodeAffinity", "required", "nodeSelectorTerms")),
-            zones=(zones, no_zone) if zones else (),
-        )
+        terms = node_terms(list_at(raw, "spec", "nodeAffinity", "required", "nodeSelectorTerms"))
+        return cls.read(raw, node_affinity=terms, zones=(zones, no_zone) if zones else ())

@@ -11,8 +11,7 @@ from hwprofiles.engine.workloads.paths import MalformedError, Place
 from hwprofiles.engine.workloads.templates import Template, Workload
 from hwprofiles.model import names
 from hwprofiles.model.finding import FieldPath
-from hwprofiles.model.objects import Json, dig, list_at, map_at, text_at
-from hwprofiles.model.profile_annotations import json_or_none
+from hwprofiles.model.objects import Json, dig, json_or_none, list_at, map_at, text_at
 
 _BINDING_FIELDS = [("metadata", "annotations", key) for key in (names.PROFILE_NAME, names.REFRESH)]
 _RECORD_FIELD = ("f:metadata", "f:annotations", f"f:{names.RECORD}")

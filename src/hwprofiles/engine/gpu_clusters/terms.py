@@ -10,8 +10,7 @@ from hwprofiles.engine.gpu_clusters.plan import Allotment, platform_of
 from hwprofiles.model import names
 from hwprofiles.model.fabric import TIME_LIMITS
 from hwprofiles.model.gpu_cluster import QUOTA_NAME, GpuCluster
-from hwprofiles.model.objects import Json, strings_at, text_at
-from hwprofiles.model.profile_annotations import json_or_none
+from hwprofiles.model.objects import Json, json_or_none, strings_at, text_at
 from hwprofiles.model.quota import ResourceQuota
 from hwprofiles.model.snapshot import Snapshot
 

@@ -1,6 +1,5 @@
 """What a cluster accepts in a profile, though its author probably meant something else."""
 
-import json
 from collections.abc import Iterator
 from functools import lru_cache
 
@@ -10,7 +9,7 @@ from hwprofiles.engine.lint.schema import SERVER_FIELDS
 from hwprofiles.model import names
 from hwprofiles.model.dra import class_resource
 from hwprofiles.model.finding import FieldPath, Finding, Fix, format_path, warning
-from hwprofiles.model.objects import Json, dig, map_at
+from hwprofiles.model.objects import Json, dig, json_or_none, map_at
 from hwprofiles.model.profile import CLAIM_TEMPLATE_PATH, COUNT_FIELDS, DEFAULT_LIMITS_PATH, PURPOSES, Profile
 from hwprofiles.model.profile_annotations import SETTING_ANNOTATIONS, amounts_in
 from hwprofiles.model.quantity import ZERO, Quantity
@@ -99,10 +98,7 @@ def _meant_annotation(key: str, profile: Profile) -> str | None:
 def _check_visibility(profile: Profile) -> Iterator[Finding]:
     text = profile.annotations.get(names.VISIBILITY) or "[]"
     path = (*_ANNOTATIONS, names.VISIBILITY)
-    try:
-        values = json.loads(text)
-    except (ValueError, RecursionError):
-        values = None
+    values = json_or_none(text)
     effect = f"The profile is for {listed(sorted(profile.visibility)) or 'every purpose'}."
     if not isinstance(values, list):
         message = f"The visibility {quoted(text)} is not a JSON array. {effect} Write it like '[\"workbench\"]'."

@@ -2,7 +2,7 @@
 
 from enum import Enum
 
-from hwprofiles.model.objects import Json, dig, is_true, map_at, text_at
+from hwprofiles.model.objects import Json, dig, int_at, is_true, map_at, text_at
 
 
 class Ending(Enum):
@@ -27,20 +27,15 @@ def ending_of_ray_job(manifest: Json) -> Ending | None:
 
 
 def lacks_replicas(manifest: Json) -> bool:
-    return _number(manifest, "status", "replicas") < _number(manifest, "spec", "replicas", 1)
+    return int_at(manifest, "status", "replicas") < int_at(manifest, "spec", "replicas", default=1)
 
 
 def job_lacks_pods(job: Json) -> bool:
-    parallelism = _number(job, "spec", "parallelism", 1)
-    to_go = _number(job, "spec", "completions", parallelism) - _number(job, "status", "succeeded")
+    parallelism = int_at(job, "spec", "parallelism", default=1)
+    to_go = int_at(job, "spec", "completions", default=parallelism) - int_at(job, "status", "succeeded")
     is_active = not dig(job, "spec", "suspend") and not ending_by_status(job)
-    return is_active and _number(job, "status", "active") < min(parallelism, to_go)
+    return is_active and int_at(job, "status", "active") < min(parallelism, to_go)
 
 
 def daemon_set_lacks_pods(manifest: Json) -> bool:
-    return _number(manifest, "status", "currentNumberScheduled") < _number(manifest, "status", "desiredNumberScheduled")
-
-
-def _number(manifest: Json, section: str, field: str, default: int = 0) -> int:
-    found = dig(manifest, section, field)
-    return found if isinstance(found, int) else default
+    return int_at(manifest, "status", "currentNumberScheduled") < int_at(manifest, "status", "desiredNumberScheduled")
