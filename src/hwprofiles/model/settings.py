@@ -80,9 +80,6 @@ HAMI_SHARES = frozenset({HAMI_MEMORY, "nvidia.com/gpumem-percentage", "nvidia.co
 HAMI_RESOURCES = (*sorted(HAMI_SHARES), "nvidia.com/priority")
 """They measure a share of a GPU, and count none. HAMi's scheduler hands them out, so no allocatable has them."""
 
-KAI_SHARE_PREFIX, KAI_SHARE_SUFFIXES = "nvidia.com/container.", (".gpu-memory.request", ".gpu-memory.limit")
-"""An annotation with a container's name between these asks KAI Scheduler for a share of a GPU."""
-
 _ODH_ACCOUNTS = (
     "kserve-controller-manager",
     "llmisvc-controller-manager",
@@ -219,10 +216,6 @@ class Settings(Stored, frozen=True, kw_only=True, rename="camel"):
     def filled_from(self, dashboard: "DashboardConfig") -> Self:
         unset = {field: getattr(dashboard, field) for field in _SHARED_FIELDS if getattr(self, field) is None}
         return msgspec.structs.replace(self, **unset)
-
-
-def is_kai_share(key: str) -> bool:
-    return key.startswith(KAI_SHARE_PREFIX) and key.endswith(KAI_SHARE_SUFFIXES)
 
 
 def count_of_accelerators(amounts: Mapping[str, int]) -> int:

@@ -15,9 +15,10 @@ from hwprofiles.engine.usage.charges import Tariff
 from hwprofiles.engine.usage.meter import Meter
 from hwprofiles.engine.usage.report import DEMAND, GROUPINGS, UsageQuery, report
 from hwprofiles.model.cluster import Namespace
+from hwprofiles.model.gpu_shares import GpuShare
 from hwprofiles.model.names import QUOTA_GATE
 from hwprofiles.model.node import Node
-from hwprofiles.model.pod import GpuShare, Pod, Unplaced
+from hwprofiles.model.pod import Pod, Unplaced
 from hwprofiles.model.profile_quota import Budget, ProfileQuota, QuotaLimits
 from hwprofiles.model.snapshot import Snapshot
 from hwprofiles.model.usage import Span, UsageRecord, joined

@@ -3,8 +3,9 @@ from msgspec.structs import replace
 
 from hwprofiles.engine.usage.utilisation import IdleRun, continued, read
 from hwprofiles.model.gpu_readings import Labels, Series
+from hwprofiles.model.gpu_shares import GpuShare
 from hwprofiles.model.node import Node
-from hwprofiles.model.pod import GpuShare, Pod
+from hwprofiles.model.pod import Pod
 from hwprofiles.model.snapshot import Snapshot
 from hwprofiles.model.times import rfc3339
 from tests.support.profiles import GPU

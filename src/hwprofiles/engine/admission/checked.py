@@ -12,8 +12,8 @@ import msgspec
 from hwprofiles.engine.admission import fields
 from hwprofiles.engine.workloads.claims import has_kai_share
 from hwprofiles.model import names
+from hwprofiles.model.gpu_shares import is_kai_share
 from hwprofiles.model.objects import Json, map_at
-from hwprofiles.model.settings import is_kai_share
 
 _IN_SPEC = {cel: read for field in fields.WATCHED for cel, read in field.checked.items()}
 _FIELDS = (

@@ -7,9 +7,9 @@ from hwprofiles.engine.hardware.accelerators import model_of
 from hwprofiles.engine.hardware.gpu_memory import memory_on
 from hwprofiles.engine.hardware.sharing import Strategy, partition_of, sharing_of
 from hwprofiles.model.amounts import MI
+from hwprofiles.model.gpu_shares import GpuShare
 from hwprofiles.model.names import NVIDIA_GPU
 from hwprofiles.model.node import Node
-from hwprofiles.model.pod import GpuShare
 
 CARD = 5_040_000
 """One whole card. Percentages divide it, and so does every number up to ten."""

@@ -19,8 +19,9 @@ from hwprofiles.engine.workloads.device_names import DeviceNames
 from hwprofiles.model import names
 from hwprofiles.model.cluster import Namespace
 from hwprofiles.model.dra import DeviceClass, DeviceId, class_resource
+from hwprofiles.model.gpu_shares import GpuShare
 from hwprofiles.model.node import Node
-from hwprofiles.model.pod import GpuShare, Pod
+from hwprofiles.model.pod import Pod
 from hwprofiles.model.profile import Profile, profile_label
 from hwprofiles.model.settings import HAMI_RESOURCES, Settings
 from hwprofiles.model.snapshot import Snapshot

@@ -16,10 +16,11 @@ from hwprofiles.engine.usage.flavors import flavors_for
 from hwprofiles.engine.workloads.device_names import DeviceNames
 from hwprofiles.model import names
 from hwprofiles.model.dra import AnyResourceClaim, DeviceClass, ResourceClaimTemplate, class_in, class_resource
+from hwprofiles.model.gpu_shares import GpuShare
 from hwprofiles.model.kueue import ResourceFlavor
 from hwprofiles.model.kueue_workload import QueuedWork
 from hwprofiles.model.node import Node
-from hwprofiles.model.pod import GpuShare, Pod
+from hwprofiles.model.pod import Pod
 from hwprofiles.model.selectors import Selector
 from hwprofiles.model.snapshot import Snapshot, Table
 from hwprofiles.model.taints import Toleration

@@ -7,19 +7,26 @@ from hwprofiles.engine.workloads import cel
 from hwprofiles.engine.workloads.templates import Template
 from hwprofiles.model.dra import DeviceRequest, ResourceClaim, ResourceClaimTemplate, class_resource
 from hwprofiles.model.finding import FieldPath
+from hwprofiles.model.gpu_shares import (
+    KAI_COUNT,
+    KAI_FRACTION,
+    KAI_MEMORY,
+    KAI_SHARE_PREFIX,
+    KAI_SHARE_SUFFIXES,
+    is_kai_share,
+)
 from hwprofiles.model.names import NVIDIA_GPU
 from hwprofiles.model.objects import Json, text_at
-from hwprofiles.model.settings import KAI_SHARE_PREFIX, KAI_SHARE_SUFFIXES, is_kai_share
 from hwprofiles.model.snapshot import Availability, Snapshot
 from hwprofiles.model.text import printable, quoted
 
-_KAI_SHARES, _KAI_COUNT = ("gpu-fraction", "gpu-memory"), "gpu-fraction-num-devices"
+_KAI_SHARES = (KAI_FRACTION, KAI_MEMORY)
 KSERVE_CLASS, _KSERVE_COUNT = "serving.kserve.io/exp-dra-device-class", "serving.kserve.io/exp-dra-device-count"
 _KSERVE_ENTRY = "managed-device"
 KSERVE_KIND = "LLMInferenceService"
 """The one kind whose operator turns that annotation into a claim."""
 ASKING_ANNOTATIONS = (*_KAI_SHARES, KSERVE_CLASS)
-DEVICE_ANNOTATIONS = (*ASKING_ANNOTATIONS, _KAI_COUNT, _KSERVE_COUNT)
+DEVICE_ANNOTATIONS = (*ASKING_ANNOTATIONS, KAI_COUNT, _KSERVE_COUNT)
 _DEVICE_KEYS = frozenset(DEVICE_ANNOTATIONS)
 _HAS_KAI_SUFFIX = cel.any_of(*(f"key.endsWith('{suffix}')" for suffix in KAI_SHARE_SUFFIXES))
 IS_ANY_KAI_SHARE = f"entries.exists(key, key.startsWith('{KAI_SHARE_PREFIX}') && {_HAS_KAI_SUFFIX})"
@@ -117,7 +124,7 @@ def annotated_devices(template: Template) -> Iterator[Claimed]:
         return Claimed(resource, max(int(count), 1) if is_number else None, source, written[key][1])
 
     if key := next((key for key in sorted(written) if key in _KAI_SHARES or is_kai_share(key)), None):
-        yield claimed(NVIDIA_GPU, key, _KAI_COUNT)
+        yield claimed(NVIDIA_GPU, key, KAI_COUNT)
     if KSERVE_CLASS in written and kind.name == KSERVE_KIND:
         yield claimed(class_resource(written[KSERVE_CLASS][0]), KSERVE_CLASS, _KSERVE_COUNT)._replace(
             entry=_KSERVE_ENTRY
