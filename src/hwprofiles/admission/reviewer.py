@@ -12,10 +12,9 @@ from hwprofiles.engine.admission.admit import admit
 from hwprofiles.engine.admission.children import brings_claims, needs_owner
 from hwprofiles.engine.admission.codes import STALE_CACHE_SUSPECTS, Code
 from hwprofiles.engine.admission.open_data_hub import begin_or_end_switch, with_switch_noted
-from hwprofiles.engine.admission.pruning import may_lose_fields, without_pruned_fields
 from hwprofiles.engine.admission.request import Decision, Request
 from hwprofiles.engine.admission.trust import Trust, checked_owner, trust_in
-from hwprofiles.engine.admission.verify import unchecked_queue, verify
+from hwprofiles.engine.admission.verify import may_lose_fields, unchecked_queue, verify, without_pruned_fields
 from hwprofiles.engine.simulation.capacity_warnings import capacity_warnings
 from hwprofiles.engine.workloads.catalog import kind_of, kinds_for
 from hwprofiles.engine.workloads.kinds import Kind

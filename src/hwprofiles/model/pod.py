@@ -8,10 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from hwprofiles.model import names
-from hwprofiles.model.amounts import (
-    Amounts,
-    shared,
-)
+from hwprofiles.model.amounts import Amounts, shared
 from hwprofiles.model.api import DEPLOYMENT, POD, STATEFUL_SET, ApiKind, Stored
 from hwprofiles.model.gpu_shares import GpuShare, hami_share, kai_share
 from hwprofiles.model.names import NVIDIA_GPU

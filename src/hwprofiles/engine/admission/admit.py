@@ -22,24 +22,22 @@ from hwprofiles.engine.admission.request import Decision, Injected, Request, enf
 from hwprofiles.engine.admission.reservations import note_claims
 from hwprofiles.engine.admission.resolution import profile_of, resolve
 from hwprofiles.engine.admission.restore import drop_old_placement, gpu_cluster_violations, is_restored
-from hwprofiles.engine.admission.revert import revert_template, revert_to_users_manifest
+from hwprofiles.engine.admission.revert import copy_record, follow_undo, revert_template, revert_to_users_manifest
 from hwprofiles.engine.admission.suitable import other_hardware
 from hwprofiles.engine.admission.trust import Trust, trust_in
-from hwprofiles.engine.admission.undo import copy_record, follow_undo
 from hwprofiles.engine.profiles.time_limit import stop_at_problem
 from hwprofiles.engine.quotas.queues import as_queued_for
 from hwprofiles.engine.workloads.binding import Binding, binding_of, object_binding_of, stored_binding_of
 from hwprofiles.engine.workloads.catalog import kind_of
 from hwprofiles.engine.workloads.deadline import is_longer
-from hwprofiles.engine.workloads.defaulting import apply_api_defaults
 from hwprofiles.engine.workloads.device_names import DeviceNames
 from hwprofiles.engine.workloads.kinds import Fixed, Kind
-from hwprofiles.engine.workloads.paths import MalformedError
+from hwprofiles.engine.workloads.paths import MalformedError, Place
 from hwprofiles.engine.workloads.record import Applied, Record, keep_main_containers, record_of
 from hwprofiles.engine.workloads.templates import Template, Workload
 from hwprofiles.model import names
 from hwprofiles.model.finding import Finding, Severity, errors_in, warning
-from hwprofiles.model.objects import clone
+from hwprofiles.model.objects import clone, map_at
 from hwprofiles.model.profile import Profile
 from hwprofiles.model.snapshot import Snapshot
 from hwprofiles.model.text import listed, quoted
@@ -85,6 +83,25 @@ def _creator_of(workload: Workload, old: Workload | None, user: str) -> str:
     if any(map(binding_of, old.templates)):
         return old.metadata.annotation(names.CREATED_BY)
     return "" if changes.is_refreshed(workload, old) else user
+
+
+def _apply_api_defaults(workload: Workload) -> None:
+    """The API server sets these before admission. A rendered manifest needs them, or it would be stored differently."""
+    if not workload.kind.is_built_in or not workload.templates:
+        return
+    template = workload.templates[0]
+    if workload.kind.is_pod:
+        for container in template.containers():
+            requests, limits = container.resources / "requests", (container.resources / "limits").map()
+            own = requests.map()
+            requests.update({name: each for name, each in limits.items() if each is not None and own.get(name) is None})
+        return
+
+    labels = template.metadata.labels.map() if template.metadata else {}
+    pod_labels = {key: value for key, value in labels.items() if not key.startswith(names.PROFILE_LABEL)}
+    for path in workload.kind.labels_from_pods:
+        if pod_labels and not map_at(workload.manifest, *path):
+            Place(workload.manifest, (), path).set(dict(pod_labels))
 
 
 class _Action(Enum):
@@ -138,7 +155,7 @@ class _Admission:
     def decide(self) -> Decision:
         if self._old and self._old.kind.is_pod and self._old.metadata.annotation(names.CREATED_BY):
             # Usage charges a hub's pod to the user that the hub named, whom nobody may exchange later.
-            pod_metadata.copy_keys(self._old.metadata, self._workload.metadata, [names.HUB_USER], ())
+            pod_metadata.copy_keys(self._old.metadata, self._workload.metadata, [names.HUB_USER])
         if self._old and changes.is_only_terminating(self._workload, self._old):
             pod_metadata.copy_all_our_keys(self._old, self._workload)
             return Decision(self._workload.manifest)
@@ -149,7 +166,7 @@ class _Admission:
             keep_main_containers(self._old, self._stored)
         keep_main_containers(self._workload, record_of(self._workload) or self._stored)
         if any(map(binding_of, self._workload.templates)):
-            apply_api_defaults(self._workload)
+            _apply_api_defaults(self._workload)
         revert_to_users_manifest(self._workload, self._request.manifest, self._old)
         if owner := children.owner_of(self._request, self._snapshot):
             children.follow_owners_profile(self._workload, owner)
@@ -190,7 +207,7 @@ class _Admission:
         defaults = roles.default_bindings(*context) if self._takes_default else {}
         plans = [self._plan(each, defaults.get(each.title) or binding_of(each)) for each in self._workload.templates]
         if defaults and not any(plan.earlier and plan.earlier.defaulted for plan in plans):
-            apply_api_defaults(self._workload)
+            _apply_api_defaults(self._workload)
             self.new_default = next(iter(defaults.values())).name
             message = (
                 "it asks for an accelerator and names no profile, so it gets the project's default, "
@@ -323,7 +340,7 @@ class _Admission:
         workload, record = self._workload, self._record
         if self._old and all(plan.continues for plan in plans):
             # A ReplicaSet has its owner's, from a controller that would only copy them again.
-            pod_metadata.copy_our_annotations(self._old.metadata, workload.metadata)
+            pod_metadata.copy_keys(self._old.metadata, workload.metadata, pod_metadata.OUR_ANNOTATIONS)
         for plan in plans:
             if plan.before and plan.action in (_Action.KEPT, _Action.REPLAYED):
                 pod_metadata.copy_our_keys(plan.before, plan.template)

@@ -1,14 +1,16 @@
 """Counts a template's devices, however it asks for them: by either name of a class, in claims, or in annotations."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import InitVar, dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from functools import cached_property
 
-from hwprofiles.engine.profiles.claim_templates import has_unlimited_template
+from hwprofiles.engine.admission.codes import Code
+from hwprofiles.engine.profiles.requirement import has_unlimited_template
 from hwprofiles.engine.workloads.amounts import Amounts
 from hwprofiles.engine.workloads.claims import Claimed, claim_entries, claimed_devices, devices_of
 from hwprofiles.engine.workloads.device_names import DeviceNames
 from hwprofiles.engine.workloads.templates import Template
+from hwprofiles.model.finding import Finding, warning
 from hwprofiles.model.objects import text_at
 from hwprofiles.model.profile import Profile, Range
 from hwprofiles.model.settings import count_of_accelerators
@@ -21,11 +23,12 @@ class Devices:
     profile: Profile | None
     project: str
     snapshot: Snapshot
-    generated: InitVar[Mapping[str, str] | None] = None
+    generated: Mapping[str, str] | None = None
+    """For a pod that exists: the claims that were made from its templates."""
 
-    def __post_init__(self, generated: Mapping[str, str] | None) -> None:
+    def __post_init__(self) -> None:
         self.names = DeviceNames(self.snapshot)
-        self.claimed = claimed_devices(self.template, self.project, self.snapshot, generated)
+        self.claimed = claimed_devices(self.template, self.project, self.snapshot, self.generated)
 
     def include_profiles_claim(self) -> None:
         """For a template that has not been given its profile yet."""
@@ -103,6 +106,21 @@ class Devices:
             *(each for each in without_range if each.entry != self.unlimited_entry or not each.resource),
             *(each for each in self.claimed if each.most is None and self.range_for(each.resource)),
         ]
+
+    def missing_claims(self) -> Iterator[Finding]:
+        """Only a warning, because Helm creates them after the workload."""
+        for each in (each for each in self.claimed if each.is_missing):
+            message = f"{self.template.describe()} needs {each.source}, which does not exist yet. It will wait until "
+            if each.entry == self.unlimited_entry:
+                message += "someone who may write profiles creates that in this project."
+            else:
+                message += "you create that, and its devices will be counted then."
+            for allowed in self.profile.ranges if self.profile else ():
+                if allowed.default and self.awaits_claim(allowed) and not self.named_of(allowed):
+                    message += f" If it is for other devices, ask for {allowed.resource} yourself: no default is added."
+            if self.profile and self.profile.default_per_accelerator:
+                message += " They do not raise the defaults for each accelerator until you refresh the workload."
+            yield warning(Code.CLAIM_MISSING, message, each.path)
 
 
 def most_by_resource(claimed: Iterable[Claimed]) -> dict[str, int | None]:

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from hwprofiles.engine.admission.codes import Code
-from hwprofiles.engine.admission.device_findings import in_words
 from hwprofiles.engine.admission.devices import Devices
 from hwprofiles.engine.admission.reserved_taints import (
     flavor_grants,
@@ -105,7 +104,7 @@ class Guards:
 
     def claims_without_profile(self, template: Template, devices: Devices) -> Iterator[Violation]:
         for each in devices.claimed_accelerators:
-            asks = f"{template.describe()} asks for {in_words(each)}"
+            asks = f"{template.describe()} asks for {each}"
             yield self._needs_profile(template, asks, each.resource, each.path)
 
     def _needs_profile(self, template: Template, asks: str, resource: str, path: FieldPath) -> Violation:

@@ -1,21 +1,21 @@
-"""Validates a template's amounts against a profile's ranges."""
+"""Validates a template's amounts and devices against a profile's ranges."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 from hwprofiles.engine.admission.codes import Code
-from hwprofiles.engine.admission.device_findings import in_words, missing_claims, out_of_reach, unserved_names
 from hwprofiles.engine.admission.devices import Devices
 from hwprofiles.engine.admission.suitable import or_use
 from hwprofiles.engine.workloads.amounts import Amounts, Pair, written_amounts
+from hwprofiles.engine.workloads.claims import claim_entries
 from hwprofiles.engine.workloads.templates import Container, Template
 from hwprofiles.model import names, syntax
 from hwprofiles.model.dra import class_in
 from hwprofiles.model.finding import Finding, warning
+from hwprofiles.model.objects import text_at
 from hwprofiles.model.profile import Profile, Range
 from hwprofiles.model.quantity import ZERO, Quantity, QuantityError
-from hwprofiles.model.snapshot import Snapshot
 from hwprofiles.model.text import counted, listed, printable, quoted
 
 
@@ -49,20 +49,14 @@ def _impossible(resource: str, amount: Quantity, pair: Pair) -> str:
 
 
 @dataclass
-class Limits:
-    template: Template
+class Limits(Devices):
     profile: Profile
-    project: str
-    snapshot: Snapshot
     defaulted: bool = False
-    generated: Mapping[str, str] | None = None
-    """For a pod that exists: the claims that were made from its templates."""
 
     def __post_init__(self) -> None:
-        self._devices = Devices(self.template, self.profile, self.project, self.snapshot, self.generated)
-        is_sized = self.profile.max_per_accelerator and not self._devices.awaits_count
-        self._sized = self.profile.sized_for(self._devices.accelerator_count) if is_sized else self.profile
-        self.amounts = self._devices.amounts
+        super().__post_init__()
+        is_sized = self.profile.max_per_accelerator and not self.awaits_count
+        self._sized = self.profile.sized_for(self.accelerator_count) if is_sized else self.profile
 
     @property
     def _name(self) -> str:
@@ -74,11 +68,11 @@ class Limits:
         for container, pairs in self.amounts.by_container:
             is_main = container.resources.path == main_path
             for resource, pair in pairs.items():
-                allowed = self._devices.names.range_for(self._sized, resource)
+                allowed = self.names.range_for(self._sized, resource)
                 if pair.limit is not None and not pair.limit and allowed and (not is_main or not allowed.minimum):
                     yield from self._limit_of_zero(container, allowed)
                 if not (is_main and allowed):
-                    if pair.most and self._devices.is_accelerator(resource):
+                    if pair.most and self.is_accelerator(resource):
                         yield self._misplaced_accelerator(container, resource, pair, main if allowed else None)
                 elif allowed.resource not in self._added_up:
                     for finding in self._outside(container, resource, allowed, pair):
@@ -88,32 +82,29 @@ class Limits:
 
         if len(self.amounts.by_container) > 1 or self.amounts.pod_level or main is None:
             yield from self.totals_above_maximum(skip=over_in_main.union(self._added_up))
-        if self._devices.claimed or self._added_up:
+        if self.claimed or self._added_up:
             yield from self.of_claims()
-        yield from unserved_names(self._devices)
-        if self._devices.claimed:
-            yield from missing_claims(self._devices)
-            yield from out_of_reach(self._devices, main)
+        yield from self._unserved_names()
+        if self.claimed:
+            yield from self.missing_claims()
+            yield from self._unused_by_main_container(main)
 
     def of_claims(self) -> Iterator[Finding]:
         """Claims and annotations belong to the pod, so they count together with all that it asks for by name."""
-        subject, devices = self.template.describe(), self._devices
-        for each in devices.unlisted() if devices.claimed else ():
-            is_listed = devices.range_for(each.resource)
-            problem = (
-                "cannot count. Ask for an exact number, with no admin access"
-                if is_listed
-                else "does not offer. Remove it"
-            )
-            message = f"{subject} asks for {in_words(each)}, which {self._name} {problem}{self._or_use}."
+        subject = self.template.describe()
+        for each in self.unlisted() if self.claimed else ():
+            problem = "does not offer. Remove it"
+            if self.range_for(each.resource):
+                problem = "cannot count. Ask for an exact number, with no admin access"
+            message = f"{subject} asks for {each}, which {self._name} {problem}{self._or_use}."
             yield Finding(Code.UNLISTED_ACCELERATOR, message, each.path)
         for allowed in self._added_up.values():
-            named, claimed = devices.named_of(allowed), devices.claimed_of(allowed)
+            named, claimed = self.named_of(allowed), self.claimed_of(allowed)
             total = Quantity.from_units(sum(named.values()) + sum(each.most or 0 for each in claimed))
-            is_open = devices.awaits_claim(allowed) or any(each.most is None for each in claimed)
+            is_open = self.awaits_claim(allowed) or any(each.most is None for each in claimed)
             if allowed.allows(total) or (is_open and total < allowed.minimum):
                 continue
-            parts = [*(f"{number} {name}" for name, number in named.items() if number), *map(in_words, claimed)]
+            parts = [*(f"{number} {name}" for name, number in named.items() if number), *map(str, claimed)]
             asked = f"{total} in all ({listed(parts)})" if len(parts) > 1 else listed(parts) or f"0 {allowed.resource}"
             code, advice = (Code.BELOW_MIN, "more") if total < allowed.minimum else (Code.ABOVE_MAX, "fewer")
             message = f"{subject} asks for {asked}; {self._name} allows {allowed}. Ask for {advice}{self._or_use}."
@@ -122,21 +113,20 @@ class Limits:
     @cached_property
     def _added_up(self) -> dict[str, Range]:
         """The ranges whose devices are not simply one amount of the main container."""
-        devices = self._devices
-        if not devices.claimed and not any(map(class_in, self.amounts.resources)):
+        if not self.claimed and not any(map(class_in, self.amounts.resources)):
             return {}
         return {
             allowed.resource: allowed
             for allowed in self._sized.ranges
             if "/" in allowed.resource
-            and (devices.claimed_of(allowed) or devices.awaits_claim(allowed) or len(devices.named_of(allowed)) > 1)
+            and (self.claimed_of(allowed) or self.awaits_claim(allowed) or len(self.named_of(allowed)) > 1)
         }
 
     def totals_above_maximum(self, skip: set[str]) -> Iterator[Finding]:
         has_sidecars = len(self.amounts.by_container) > 1
         for allowed in self._sized.ranges:
             resource = allowed.resource
-            if allowed.maximum is None or resource in skip or self._devices.is_accelerator(resource):
+            if allowed.maximum is None or resource in skip or self.is_accelerator(resource):
                 continue
             allowance = self.snapshot.settings.allowance(resource) if has_sidecars else ZERO
             if (total := self.amounts.most(resource)) > allowed.maximum + allowance:
@@ -190,9 +180,47 @@ class Limits:
         )
         return Finding(Code.SIDECAR_ACCELERATOR, message, path)
 
+    def _unused_by_main_container(self, main: Container | None) -> Iterator[Finding]:
+        """Accelerators that take the place of the profile's default, and that the main container would not get."""
+        template = self.template
+        own = {text_at(entry, "name") for entry in claim_entries(template)}
+        for each in {each.source: each for each in self.claimed_accelerators if each.resource}.values():
+            asks = f"{template.describe()} asks for {each}"
+            if not each.entry and text_at(template.spec.get(), "schedulerName") in ("", "default-scheduler"):
+                message = f"{asks}, which Kubernetes' scheduler ignores. Set schedulerName, or remove the annotation."
+                yield warning(Code.DEVICE_UNUSED, message, each.path)
+            elif main and each.entry in own and not _uses(main, each.entry):
+                message = (
+                    f"{asks}, but the main container, {quoted(main.name)}, would not get them. "
+                    f"Add {{name: {printable(each.entry)}}} to its resources.claims."
+                )
+                if any(_uses(other, each.entry) for other in template.containers()):
+                    yield Finding(Code.SIDECAR_ACCELERATOR, message, each.path)
+                else:
+                    yield warning(Code.DEVICE_UNUSED, message, each.path)
+
+    def _unserved_names(self) -> Iterator[Finding]:
+        """Kubernetes would leave the pod waiting for ever, or in 1.34 run it without the device."""
+        for resource in self.amounts.resources:
+            if not (name := class_in(resource)) or not self.amounts.most(resource) or self.names.serves_class_names:
+                continue
+            asks, path = f"{self.template.describe()} would ask for {printable(resource)}", self.template.spec.path
+            if self.names.serves_class_names is None:
+                message = f"{asks}, which only Kubernetes 1.36 and later turn into devices. Before that, use a claim."
+                yield warning(Code.DEVICE_NAME_UNSERVED, message, path)
+                continue
+            instead = (
+                f"Ask for {other} instead."
+                if (other := self.names.to_write(resource))
+                else f"Create a ResourceClaimTemplate with deviceClassName: {printable(name)}, list it in the pod's "
+                "resourceClaims, and name that entry in the container's resources.claims."
+            )
+            message = f"{asks}, which this cluster does not turn into devices. {instead}"
+            yield Finding(Code.DEVICE_NAME_UNSERVED, message, path)
+
     def _for_count(self, allowed: Range) -> str:
         """Says so where more accelerators would raise the maximum."""
-        whole, count = self.profile.range_of(allowed.resource), max(self._devices.accelerator_count, 1)
+        whole, count = self.profile.range_of(allowed.resource), max(self.accelerator_count, 1)
         return f" with {counted(count, 'accelerator')}" if whole and whole.maximum != allowed.maximum else ""
 
     def _shares(self, resource: str) -> str:
@@ -205,3 +233,7 @@ class Limits:
     @cached_property
     def _or_use(self) -> str:
         return or_use(self.template, self.profile, self.project, self.snapshot)
+
+
+def _uses(container: Container, entry: str) -> bool:
+    return any(text_at(use, "name") == entry for use in (container.resources / "claims").items())

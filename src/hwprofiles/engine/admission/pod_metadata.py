@@ -16,7 +16,7 @@ OUR_ANNOTATIONS = (names.RECORD, names.GRANTED, names.CHECKED, names.CREATED_BY)
 
 
 def has_our_keys(workload: Workload) -> bool:
-    return next(_our_keys(workload), None) is not None
+    return any(_our_keys(workload))
 
 
 def strip_our_keys(workload: Workload) -> None:
@@ -38,7 +38,7 @@ def _our_keys(workload: Workload) -> Iterator[Place]:
 
 
 def copy_all_our_keys(old: Workload, workload: Workload) -> None:
-    copy_our_annotations(old.metadata, workload.metadata)
+    copy_keys(old.metadata, workload.metadata, OUR_ANNOTATIONS)
     for template in workload.templates:
         if before := old.template(template.title):
             copy_our_keys(before, template)
@@ -46,16 +46,12 @@ def copy_all_our_keys(old: Workload, workload: Workload) -> None:
 
 def copy_our_keys(before: Template, template: Template) -> None:
     for stored, level in zip(before.own_levels, template.own_levels, strict=False):
-        copy_our_annotations(stored, level)
+        copy_keys(stored, level, OUR_ANNOTATIONS)
     if before.metadata and template.metadata:
         copy_keys(before.metadata, template.metadata, (), OUR_LABELS)
 
 
-def copy_our_annotations(stored: Metadata, level: Metadata) -> None:
-    copy_keys(stored, level, OUR_ANNOTATIONS, ())
-
-
-def copy_keys(source: Metadata, target: Metadata, annotations: Iterable[str], labels: Iterable[str]) -> None:
+def copy_keys(source: Metadata, target: Metadata, annotations: Iterable[str], labels: Iterable[str] = ()) -> None:
     """What the source lacks, the target loses."""
     for key in annotations:
         (target.annotations / key).set(source.annotations.map().get(key))
@@ -76,10 +72,12 @@ def label_pods(template: Template, profile: Profile, creator: str) -> None:
         grant(template, _grants(template, profile))
 
 
-def grant(template: Template, tokens: list[str]) -> None:
+def grant(template: Template, tokens: Iterable[str]) -> None:
     """Templates can share their metadata, so one adds to what another was granted."""
     if template.metadata:
-        (template.metadata.annotations / names.GRANTED).set(" ".join(sorted({*granted_to(template), *tokens})) or None)
+        # A custom resource's names and tolerations are not validated, and a token with a space would read as two.
+        granted = {*granted_to(template), *(token for token in tokens if token.split() == [token])}
+        (template.metadata.annotations / names.GRANTED).set(" ".join(sorted(granted)) or None)
 
 
 def granted_to(template: Template) -> list[str]:
@@ -90,10 +88,8 @@ def _grants(template: Template, profile: Profile) -> list[str]:
     """What the template was admitted with. An operator's children may have as much without asking us."""
     devices = (allowed.resource for allowed in profile.ranges if syntax.is_extended_resource(allowed.resource))
     runtime_class = text_at(template.spec.get(), "runtimeClassName")
-    tokens = [
+    return [
         *map(str, (*template.tolerations, *map(Toleration.for_resource, devices))),
         *([RUNTIME_CLASS_TOKEN + runtime_class] if runtime_class else []),
         *([QUEUE_TOKEN] if profile.queue else []),
     ]
-    # A custom resource's tolerations are not validated, and one with a space in it would read as two.
-    return [token for token in tokens if token.split() == [token]]

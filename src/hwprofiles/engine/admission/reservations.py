@@ -19,9 +19,8 @@ from hwprofiles.engine.admission.request import Decision, Request, enforced
 from hwprofiles.engine.admission.resolution import profile_of
 from hwprofiles.engine.admission.restore import is_restored
 from hwprofiles.engine.profiles import menu
-from hwprofiles.engine.profiles.claim_templates import with_unlimited_template
 from hwprofiles.engine.profiles.exemption import is_exempt
-from hwprofiles.engine.profiles.requirement import required_profile
+from hwprofiles.engine.profiles.requirement import required_profile, with_unlimited_template
 from hwprofiles.engine.workloads.binding import binding_of
 from hwprofiles.engine.workloads.catalog import POD_KIND
 from hwprofiles.engine.workloads.claims import annotated_devices, claim_entries
@@ -44,9 +43,7 @@ def note_claims(template: Template, profile: Profile | None, project: str, snaps
     if not claim_entries(template) and not any(each.entry for each in annotated_devices(template)):
         return
     if profile or required_profile(snapshot) != "Never":
-        tokens = _tokens(Devices(template, profile, project, snapshot), profile)
-        # A custom resource's names are not validated, and one with a space in it would read as two.
-        grant(template, [CLAIMS_TOKEN, *(token for token in tokens if token.split() == [token])])
+        grant(template, [CLAIMS_TOKEN, *_tokens(Devices(template, profile, project, snapshot), profile)])
 
 
 def _tokens(devices: Devices, profile: Profile | None) -> Iterator[str]:

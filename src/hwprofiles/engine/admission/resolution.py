@@ -62,7 +62,7 @@ def _why_closed(profile: Profile, purpose: str, project: str, snapshot: Snapshot
             Code.NOT_FOR_PROJECT,
             f"is not for project {quoted(project)}. Ask {snapshot.settings.whom_to_ask} for access.",
         )
-    match menu.state_of_valid(profile, snapshot.settings, purpose):
+    match menu.state_of(profile, snapshot.settings, purpose):
         case menu.ProfileState.SCOPE_OFF:
             return Code.PROJECT_SCOPED_OFF, "is project-scoped, and this cluster has project-scoped profiles disabled."
         case menu.ProfileState.DISABLED:

@@ -3,21 +3,22 @@
 from collections.abc import Iterable, Iterator
 
 from hwprofiles.engine.admission.codes import Code
-from hwprofiles.engine.admission.device_findings import missing_claims
 from hwprofiles.engine.admission.devices import Devices
 from hwprofiles.engine.admission.guards import Guards
 from hwprofiles.engine.admission.limits import Limits, invalid_amounts
-from hwprofiles.engine.admission.multi_node import multi_node_findings
 from hwprofiles.engine.admission.resolution import profile_of
+from hwprofiles.engine.profiles import summary
 from hwprofiles.engine.profiles.menu import default_of
 from hwprofiles.engine.profiles.requirement import required_profile
+from hwprofiles.engine.workloads.amounts import Amounts
 from hwprofiles.engine.workloads.binding import Binding, binding_of
 from hwprofiles.engine.workloads.claims import claim_entries
+from hwprofiles.engine.workloads.kserve import RUNTIME_MODELS, MultiNodeModel
 from hwprofiles.engine.workloads.templates import Template
 from hwprofiles.model import names
 from hwprofiles.model.amounts import Phase
-from hwprofiles.model.finding import Finding
-from hwprofiles.model.profile import Profile
+from hwprofiles.model.finding import Finding, warning
+from hwprofiles.model.profile import Profile, Range
 from hwprofiles.model.snapshot import Snapshot
 from hwprofiles.model.text import listed, quoted
 
@@ -39,7 +40,7 @@ def validate_bound(
     yield from validate_overrides(template, project, snapshot)
     yield from limits.violations(main)
     if template.row.is_multi_node_model:
-        yield from multi_node_findings(template, profile, project, snapshot)
+        yield from _validate_multi_node(template, profile, project, snapshot)
     yield from _guarded(template, profile, project, snapshot, is_new=is_new)
 
 
@@ -48,7 +49,7 @@ def validate_unbound(template: Template, project: str, snapshot: Snapshot, *, is
     violations = _guarded(template, None, project, snapshot, is_new=is_new)
     yield from violations
     if claim_entries(template) and (required_profile(snapshot) != "Never" or default_of(project, snapshot)):
-        yield from missing_claims(Devices(template, None, project, snapshot))
+        yield from Devices(template, None, project, snapshot).missing_claims()
     if required_profile(snapshot) != "Always" or any(o.code is Code.PROFILE_REQUIRED for o in violations):
         return
 
@@ -109,3 +110,41 @@ def _guarded(
 def _workers_binding(template: Template) -> Binding | None:
     bindings = (binding_of(other) for other in template.workload.templates if not other.coordinates)
     return next(filter(None, bindings), None)
+
+
+def _validate_multi_node(template: Template, profile: Profile, project: str, snapshot: Snapshot) -> Iterator[Finding]:
+    """The GPUs that KServe itself gives the pods of a multi-node model.
+
+    With the backend `mp`, every pod gets `tensorParallelSize` GPUs, whatever its container asks for. With Ray, the
+    default backend, no pod gets more than its container asks for, or one if that is none.
+    """
+    model, subject = MultiNodeModel.of(template.anchor.node), f"profile {quoted(profile.name)}"
+    path = (*template.spec.path, "tensorParallelSize")
+    runtimes = model.runtimes(project, snapshot)
+    ranges = summary.accelerators_of(profile, snapshot.settings)
+    if not ranges and any(runtime.multi_node for runtime in runtimes):
+        message = f"KServe gives GPUs to every pod of a model with workerSpec, and {subject} offers none. Use another."
+        yield Finding(Code.UNLISTED_ACCELERATOR, message, template.spec.path)
+    asked = Amounts(template).resources
+    for allowed in [each for each in ranges if each.resource in asked] or ranges:
+        advice = f"{subject} allows {allowed}. Lower it and raise pipelineParallelSize, or use another profile."
+        for runtime in runtimes:
+            if runtime.multi_node and runtime.multi_node.backend == "mp":
+                size = model.tensor_parallel_size or runtime.multi_node.tensor_parallel_size
+                if _is_above(size, allowed):
+                    message = (
+                        f"tensorParallelSize is {size}, and the runtime {quoted(runtime.name)} has the backend mp, so "
+                        f"KServe would give every pod {size} {allowed.resource}; {advice}"
+                    )
+                    yield Finding(Code.ABOVE_MAX, message, path)
+        if not runtimes and _is_above(size := model.tensor_parallel_size or 0, allowed):
+            message = (
+                f"tensorParallelSize is {size}, and its runtime was not found. If that has the backend mp, KServe "
+                f"gives every pod {size} {allowed.resource}; {advice} With another backend, create the runtime first."
+            )
+            is_read = all(map(snapshot.knows, RUNTIME_MODELS))
+            yield Finding(Code.ABOVE_MAX, message, path) if is_read else warning(Code.OPERATOR_ABOVE_MAX, message, path)
+
+
+def _is_above(count: int, allowed: Range) -> bool:
+    return allowed.maximum is not None and count > allowed.maximum.units

@@ -19,15 +19,19 @@ from hwprofiles.engine.admission.restore import gpu_cluster_violations, is_resto
 from hwprofiles.engine.admission.trust import Trust, trust_in
 from hwprofiles.engine.admission.validation import validate_bound, validate_unbound
 from hwprofiles.engine.workloads.binding import stored_binding_of
-from hwprofiles.engine.workloads.catalog import kind_of
+from hwprofiles.engine.workloads.catalog import KINDS, kind_of
 from hwprofiles.engine.workloads.paths import MalformedError
 from hwprofiles.engine.workloads.record import keep_main_containers, record_of
 from hwprofiles.engine.workloads.templates import Template, Workload
 from hwprofiles.model import names
-from hwprofiles.model.finding import Finding
+from hwprofiles.model.finding import FieldPath, Finding
 from hwprofiles.model.kueue import ResourceFlavor
+from hwprofiles.model.objects import Json, list_at, map_at, text_at
 from hwprofiles.model.snapshot import Snapshot
 from hwprofiles.model.text import quoted
+
+_PRUNABLE = ("priorityClassName", "resourceClaims", "activeDeadlineSeconds")
+_SHIPPED = frozenset(kind.api.resource for kind in KINDS)
 
 
 def verify(request: Request, snapshot: Snapshot) -> Decision:
@@ -135,3 +139,35 @@ def _child_violations(
         for violation in guards.violations(template, None):
             if violation.token not in allowed and not (is_bound and violation.token.startswith(ACCELERATOR_TOKEN)):
                 yield violation.finding
+
+
+def may_lose_fields(request: Request, snapshot: Snapshot) -> Workload | None:
+    """The workload, if we gave it a prunable field and Settings added its kind. The table of kinds covers the rest."""
+    kind = kind_of(request.manifest, snapshot)
+    workload = stored_workload(request.manifest, kind) if kind and kind.api.resource not in _SHIPPED else None
+    record = record_of(workload)
+    applied = record.templates.values() if record else ()
+    return workload if any(each.priority_class or each.claims or each.added_deadline for each in applied) else None
+
+
+def without_pruned_fields(workload: Workload, crd: Json) -> Json:
+    """The API server drops what a schema has no place for only after the last webhook, so we read the CRD to know."""
+    version = text_at(workload.manifest, "apiVersion").rpartition("/")[2]
+    versions = list_at(crd, "spec", "versions")
+    schema = next((map_at(each, "schema", "openAPIV3Schema") for each in versions if each["name"] == version), {})
+    stored = workload.copy()
+    for place in (template.spec / field for template in stored.templates for field in _PRUNABLE):
+        if not _keeps(schema, place.path):
+            place.clear()
+    return stored.manifest
+
+
+def _keeps(schema: Json, path: FieldPath) -> bool:
+    if not path:
+        return True
+    step, rest = path[0], path[1:]
+    inner = schema.get("items") if isinstance(step, int) else map_at(schema, "properties").get(step)
+    inner = schema.get("additionalProperties") if inner is None else inner
+    if isinstance(inner, dict):
+        return _keeps(inner, rest)
+    return schema.get("x-kubernetes-preserve-unknown-fields") is True

@@ -59,8 +59,7 @@ class ProfileEdit(Struct, frozen=True, kw_only=True):
 
 
 def blank(name: str, namespace: str) -> Json:
-    metadata = {"name": name, "namespace": namespace} if namespace else {"name": name}
-    return {"apiVersion": HARDWARE_PROFILE.api_version, "kind": HARDWARE_PROFILE.kind, "metadata": metadata, "spec": {}}
+    return HARDWARE_PROFILE.manifest(name, namespace, spec={})
 
 
 def copied(manifest: Json, name: str, namespace: str) -> Json:

@@ -33,10 +33,8 @@ class ProfileState(StrEnum):
 
 def state_of(profile: Profile, settings: Settings, purpose: str | None = None) -> ProfileState:
     """Whether a new workload may use a profile in its scope. The purpose "" needs one visible to all; None is any."""
-    return ProfileState.INVALID if problems_of(profile) else state_of_valid(profile, settings, purpose)
-
-
-def state_of_valid(profile: Profile, settings: Settings, purpose: str | None) -> ProfileState:
+    if problems_of(profile):
+        return ProfileState.INVALID
     if profile.disabled:
         return ProfileState.DISABLED
     if is_switched_off_by_scope(profile, settings):

@@ -10,9 +10,8 @@ from hwprofiles.engine.admission.checked import IS_CHECKED
 from hwprofiles.engine.admission.children import COMPLETED_KINDS, QUEUED_KINDS
 from hwprofiles.engine.admission.open_data_hub import SWITCHING
 from hwprofiles.engine.admission.pod_metadata import OUR_ANNOTATIONS, OUR_LABELS
-from hwprofiles.engine.profiles.claim_templates import with_unlimited_template
 from hwprofiles.engine.profiles.exemption import exempt_patterns
-from hwprofiles.engine.profiles.requirement import required_profile
+from hwprofiles.engine.profiles.requirement import required_profile, with_unlimited_template
 from hwprofiles.engine.webhooks.budget import Budget
 from hwprofiles.engine.webhooks.guard_conditions import GuardConditions, has_unnoted_claims
 from hwprofiles.engine.workloads import cel

@@ -8,8 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from hwprofiles.engine.admission.open_data_hub import THEIR_KINDS
-from hwprofiles.engine.profiles.claim_templates import has_unlimited_template
-from hwprofiles.engine.profiles.requirement import required_profile, restricts_accelerators
+from hwprofiles.engine.profiles.requirement import has_unlimited_template, required_profile, restricts_accelerators
 from hwprofiles.engine.quotas.quota import has_default
 from hwprofiles.engine.webhooks import quota_conditions
 from hwprofiles.engine.webhooks.budget import Budget

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from hwprofiles.engine.workloads import cel
 from hwprofiles.engine.workloads.templates import Template
-from hwprofiles.model.dra import DeviceRequest, ResourceClaim, ResourceClaimTemplate, class_resource
+from hwprofiles.model.dra import DeviceRequest, ResourceClaim, ResourceClaimTemplate, class_in, class_resource
 from hwprofiles.model.finding import FieldPath
 from hwprofiles.model.gpu_shares import (
     KAI_COUNT,
@@ -18,7 +18,7 @@ from hwprofiles.model.gpu_shares import (
 from hwprofiles.model.names import NVIDIA_GPU
 from hwprofiles.model.objects import Json, text_at
 from hwprofiles.model.snapshot import Availability, Snapshot
-from hwprofiles.model.text import printable, quoted
+from hwprofiles.model.text import counted, printable, quoted
 
 _KAI_SHARES = (KAI_FRACTION, KAI_MEMORY)
 KSERVE_CLASS, _KSERVE_COUNT = "serving.kserve.io/exp-dra-device-class", "serving.kserve.io/exp-dra-device-count"
@@ -46,6 +46,15 @@ class Claimed(NamedTuple):
     claim_template: str = ""
     is_missing: bool = False
     """Its claim or template may yet be created."""
+
+    def __str__(self) -> str:
+        """Such as `2 devices of the class gpu.nvidia.com through the ResourceClaimTemplate "gpus"`."""
+        if not self.resource:
+            return f"devices that cannot be counted through {self.source}"
+        if name := printable(class_in(self.resource)):
+            devices = "any number of devices" if self.most is None else counted(self.most, "device")
+            return f"{devices} of the class {name} through {self.source}"
+        return f"a share of {self.most or 'any number of'} {self.resource} through {self.source}"
 
 
 def claimed_devices(

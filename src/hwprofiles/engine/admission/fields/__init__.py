@@ -8,7 +8,6 @@ from hwprofiles.engine.admission.fields.deadline import Deadline
 from hwprofiles.engine.admission.fields.placement import NodeSelector, Tolerations
 from hwprofiles.engine.admission.fields.priority import PriorityClassName
 from hwprofiles.engine.admission.fields.queue import QueueLabels
-from hwprofiles.engine.admission.fields.sidecar_limits import SidecarLimits
 from hwprofiles.engine.workloads.templates import Template
 
 WATCHED: tuple[WatchedField, ...] = (
@@ -16,7 +15,6 @@ WATCHED: tuple[WatchedField, ...] = (
     Claims(),
     DeviceAnnotations(),
     MultiNodeSize(),
-    SidecarLimits(),
     NodeSelector(),
     Tolerations(),
     SpecField("nodeName", "", Part.PLACEMENT),

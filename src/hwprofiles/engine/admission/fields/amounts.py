@@ -7,6 +7,7 @@ from typing import Any
 from hwprofiles.engine.admission.devices import Devices
 from hwprofiles.engine.admission.field_ownership import FieldOwnership
 from hwprofiles.engine.admission.fields.base import InjectedField, Part, Slot, Source
+from hwprofiles.engine.admission.fields.sidecar_limits import add_sidecar_limits, add_to_sidecar
 from hwprofiles.engine.admission.warnings import container_warnings
 from hwprofiles.engine.workloads.amounts import Amounts, Pair, default_of, default_within_pod, pairs_at
 from hwprofiles.engine.workloads.paths import Place
@@ -57,20 +58,25 @@ class Resources(InjectedField):
         if main := template.main_container():
             applied.container = main.name
             _fill_in(template, main, source, applied)
-        return container_warnings(template, main, source.profile)
+        yield from container_warnings(template, main, source.profile)
+        yield from add_sidecar_limits(template, source, applied)
 
     def replay(self, template: Template, earlier: Applied, applied: Applied) -> None:
         if main := recorded_container(template, earlier):
             applied.container, applied.added_container = main.name, earlier.added_container
             for side in SIDES:
-                written = (main.resources / side).map()
-                missing = {name: amount for name, amount in earlier.amounts(side).items() if written.get(name) is None}
-                _add(template, main, applied, side, missing)
+                _add(template, main, applied, side, _lacking(main, side, earlier))
+        for container, added in _sidecars(template, earlier):
+            for side in SIDES:
+                for resource, amount in _lacking(container, side, added).items():
+                    add_to_sidecar(container, side, resource, amount, applied)
 
     def revert(self, template: Template, applied: Applied, ownership: FieldOwnership) -> None:
+        for sidecar, added in _sidecars(template, applied):
+            _remove(template, sidecar, added, ownership)
         if (container := recorded_container(template, applied)) is None:
             return
-        remove_added_amounts(template, container, applied, ownership)
+        _remove(template, container, applied, ownership)
         # Beside other containers it stays, or one of those would take its place.
         if applied.added_container and (template.spec / "containers").get() == [{"name": applied.container}]:
             template.optional_container.clear()
@@ -90,9 +96,16 @@ class Resources(InjectedField):
         }
 
 
-def remove_added_amounts(
-    template: Template, container: Container, added: AddedAmounts, ownership: FieldOwnership
-) -> None:
+def _sidecars(template: Template, applied: Applied) -> list[tuple[Container, AddedAmounts]]:
+    return [(each, applied.sidecars[each.name]) for each in template.containers() if each.name in applied.sidecars]
+
+
+def _lacking(container: Container, side: str, added: AddedAmounts) -> dict[str, str]:
+    written = (container.resources / side).map()
+    return {resource: amount for resource, amount in added.amounts(side).items() if written.get(resource) is None}
+
+
+def _remove(template: Template, container: Container, added: AddedAmounts, ownership: FieldOwnership) -> None:
     """An amount stays if the user has since written the same."""
     declared = _container(ownership.declared_template(template), container.name)
     for side in SIDES:
@@ -107,7 +120,7 @@ def _fill_in(template: Template, container: Container, source: Source, applied: 
     """Accelerators come first, since the other defaults may follow their number."""
     profile, earlier = source.profile, source.earlier
     if template.workload.kind.is_pod:
-        drop_limit_range_defaults(template, container, profile)
+        _drop_limit_range_defaults(template, container, profile)
     written, pod_level = pairs_at(container.resources), pairs_at(template.spec / "resources")
     devices = Devices(template, profile, source.project, source.snapshot)
     devices.include_profiles_claim()
@@ -220,7 +233,7 @@ def _resources(holder: Any) -> Json:
     }
 
 
-def drop_limit_range_defaults(template: Template, container: Container, profile: Profile) -> None:
+def _drop_limit_range_defaults(template: Template, container: Container, profile: Profile) -> None:
     """Also strikes them from the plugin's annotation, which a copy of this pod would otherwise be misread by."""
     metadata = template.workload.metadata
     note = metadata.annotation(names.LIMIT_RANGER)

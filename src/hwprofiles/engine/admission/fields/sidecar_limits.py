@@ -4,12 +4,10 @@ from collections.abc import Iterator
 
 from hwprofiles.engine.admission.codes import Code
 from hwprofiles.engine.admission.devices import Devices
-from hwprofiles.engine.admission.field_ownership import FieldOwnership
-from hwprofiles.engine.admission.fields.amounts import remove_added_amounts
-from hwprofiles.engine.admission.fields.base import InjectedField, Part, Source
+from hwprofiles.engine.admission.fields.base import Source
 from hwprofiles.engine.workloads.amounts import Amounts, Pair, pairs_at
 from hwprofiles.engine.workloads.record import AddedAmounts, Applied
-from hwprofiles.engine.workloads.templates import SIDES, Container, Template
+from hwprofiles.engine.workloads.templates import Container, Template
 from hwprofiles.model.amounts import MI, Phase, as_quantity, count, rounded_down
 from hwprofiles.model.finding import Finding
 from hwprofiles.model.quota import LimitRange
@@ -19,36 +17,17 @@ from hwprofiles.model.text import quoted
 _LEAST_LIMITS = {"cpu": 10, "memory": 16 * MI}
 
 
-class SidecarLimits(InjectedField):
-    """`Resources` compares and reports the amounts of all containers, these among them."""
-
-    part = Part.AMOUNTS
-
-    def value(self, template: Template) -> object:
-        return None
-
-    def inject(self, template: Template, source: Source, applied: Applied) -> Iterator[Finding]:
-        if len(template.containers()) < 2 or not template.row.takes_sidecar_limits:
-            return
-        devices = Devices(template, source.profile, source.project, source.snapshot)
-        profile = source.profile if devices.awaits_count else source.profile.sized_for(devices.accelerator_count)
-        for resource in _LEAST_LIMITS:
-            allowed, pod_level = profile.range_of(resource), devices.amounts.pod_level.get(resource, Pair())
-            if allowed and allowed.maximum is not None and not pod_level.limit:
-                yield from _fill_in(template, resource, count(resource, allowed.maximum), source, applied)
-
-    def replay(self, template: Template, earlier: Applied, applied: Applied) -> None:
-        for container in template.containers() if earlier.sidecars else ():
-            for side in SIDES if container.name in earlier.sidecars else ():
-                written = (container.resources / side).map()
-                for resource, amount in earlier.sidecars[container.name].amounts(side).items():
-                    if written.get(resource) is None:
-                        _add(container, side, resource, amount, applied)
-
-    def revert(self, template: Template, applied: Applied, ownership: FieldOwnership) -> None:
-        for container in template.containers() if applied.sidecars else ():
-            if added := applied.sidecars.get(container.name):
-                remove_added_amounts(template, container, added, ownership)
+def add_sidecar_limits(template: Template, source: Source, applied: Applied) -> Iterator[Finding]:
+    """For a template whose main container has its amounts."""
+    if len(template.containers()) < 2 or not template.row.takes_sidecar_limits:
+        return
+    devices = Devices(template, source.profile, source.project, source.snapshot)
+    devices.include_profiles_claim()
+    profile = source.profile if devices.awaits_count else source.profile.sized_for(devices.accelerator_count)
+    for resource in _LEAST_LIMITS:
+        allowed, pod_level = profile.range_of(resource), devices.amounts.pod_level.get(resource, Pair())
+        if allowed and allowed.maximum is not None and not pod_level.limit:
+            yield from _fill_in(template, resource, count(resource, allowed.maximum), source, applied)
 
 
 def _fill_in(template: Template, resource: str, maximum: int, source: Source, applied: Applied) -> Iterator[Finding]:
@@ -91,11 +70,13 @@ def _limit(
         yield Finding(Code.TOTAL_ABOVE_MAX, message, container.resources.path)
     else:
         limit = max(limit, count(resource, own.most))
-        _add(container, "limits", resource, str(as_quantity(resource, limit).as_stored()), applied)
+        add_to_sidecar(container, "limits", resource, str(as_quantity(resource, limit).as_stored()), applied)
         if own.request is None:  # Kubernetes would take the limit for the request.
-            _add(container, "requests", resource, str(as_quantity(resource, min(request, limit)).as_stored()), applied)
+            add_to_sidecar(
+                container, "requests", resource, str(as_quantity(resource, min(request, limit)).as_stored()), applied
+            )
 
 
-def _add(container: Container, side: str, resource: str, amount: str, applied: Applied) -> None:
+def add_to_sidecar(container: Container, side: str, resource: str, amount: str, applied: Applied) -> None:
     (container.resources / side / resource).set(amount)
     applied.sidecars.setdefault(container.name, AddedAmounts()).amounts(side)[resource] = amount
