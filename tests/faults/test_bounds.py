@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hwprofiles.admission.bounds import DEEPEST_REVIEW, LARGEST_REVIEW, is_too_deep
+from hwprofiles.admission.review import DEEPEST_REVIEW, LARGEST_REVIEW, is_too_deep
 from tests.support.tls import connect_to_admission
 
 AWKWARD_TEXT = st.text('"\\[]{}é,', max_size=8)

@@ -10,9 +10,9 @@ from prometheus_client import Counter, Histogram
 from starlette.types import Receive, Scope, Send
 
 from hwprofiles.admission import review
-from hwprofiles.admission.bounds import DEEPEST_REVIEW, LARGEST_REVIEW, is_too_deep, uid_of
 from hwprofiles.admission.events import ProfileEvents
 from hwprofiles.admission.quota_gate import QuotaGate
+from hwprofiles.admission.review import DEEPEST_REVIEW, LARGEST_REVIEW, is_too_deep, uid_of
 from hwprofiles.admission.reviewer import Reviewer
 from hwprofiles.engine.admission.codes import Code
 from hwprofiles.engine.admission.request import Decision

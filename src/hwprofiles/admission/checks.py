@@ -1,10 +1,11 @@
 """Checks of kinds that are no workloads. `engine.webhooks.configuration` has the webhooks that lead here."""
 
+import asyncio
 from collections.abc import Callable, Iterable
 from functools import partial
 
 from hwprofiles.admission.review import ReviewRequest
-from hwprofiles.engine.admission.request import Request
+from hwprofiles.engine.admission.request import Decision
 from hwprofiles.engine.admission.reservations import (
     POD_GROUPS,
     check_claim_template,
@@ -24,7 +25,7 @@ from hwprofiles.model.errors import HwpError
 from hwprofiles.model.fabric import Fabric
 from hwprofiles.model.finding import Finding
 from hwprofiles.model.gpu_cluster import GPU_CLUSTER, GpuCluster
-from hwprofiles.model.objects import Json, text_at
+from hwprofiles.model.objects import Json, name_of, text_at
 from hwprofiles.operations.gpu_clusters import read_project, validate
 from hwprofiles.operations.live import LiveCluster
 
@@ -38,16 +39,10 @@ def object_checks(live: LiveCluster, client: Client) -> dict[tuple[str, str], Ch
         SETTINGS: lambda review: check_settings(review.object or {}),
         FABRIC: partial(check_fabric, client),
         ResourceClaim.api: partial(check_claim, live, client),
-        ResourceClaimTemplate.api: partial(_check_claim_template, live),
+        ResourceClaimTemplate.api: lambda review: check_claim_template(review.for_engine(), live.snapshot),
         GPU_CLUSTER: partial(check_gpu_cluster, client),
     }
     return {(api.group, api.kind): check for api, check in checks.items()}
-
-
-def _check_claim_template(live: LiveCluster, review: ReviewRequest) -> Iterable[Finding]:
-    return check_claim_template(
-        Request(review.object or {}, review.namespace, user=review.user_info.username), live.snapshot
-    )
 
 
 def check_claim(live: LiveCluster, client: Client, review: ReviewRequest) -> list[Finding]:
@@ -76,9 +71,13 @@ def check_fabric(client: Client, review: ReviewRequest) -> list[Finding]:
     snapshot = read_project(client, "", (Fabric, GpuCluster))
     if review.object:
         return list(fabrics.check_fabric(Fabric.from_wire(review.object), snapshot))
-    return list(fabrics.check_fabric_deletion(text_at(review.old_object, "metadata", "name"), snapshot))
+    return list(fabrics.check_fabric_deletion(name_of(review.old_object or {}), snapshot))
 
 
-def not_checked(error: HwpError) -> Finding:
-    message = f"hwprofiles could not read what it needs to validate this. Try again. ({error})"
-    return Finding(ClusterCode.NOT_CHECKED, message)
+async def in_thread(subject: Json, decide: Callable[[], Decision]) -> Decision:
+    """For a decision that reads from the API server."""
+    try:
+        return await asyncio.to_thread(decide)
+    except HwpError as error:
+        message = f"hwprofiles could not read what it needs to validate this. Try again. ({error})"
+        return Decision(subject, (Finding(ClusterCode.NOT_CHECKED, message),))

@@ -1,16 +1,15 @@
 """Answers the reviews of new pods that a quota may have to count."""
 
-import asyncio
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from hwprofiles.admission.checks import not_checked
+from hwprofiles.admission.checks import in_thread
 from hwprofiles.admission.review import ReviewRequest
 from hwprofiles.engine.admission.request import Decision
 from hwprofiles.engine.quotas import gate
 from hwprofiles.engine.quotas.quota import Quotas
 from hwprofiles.kube.client import Client
-from hwprofiles.model.errors import HwpError, RefusedError
+from hwprofiles.model.errors import RefusedError
 from hwprofiles.model.node import Node
 from hwprofiles.model.objects import Json, text_at
 from hwprofiles.model.profile_quota import QuotaNote
@@ -30,11 +29,7 @@ class QuotaGate:
         pod = review.object or {}
         if text_at(pod, "spec", "nodeName") or not self._must_wait(review):
             return Decision(pod)
-        try:
-            note = await asyncio.to_thread(self._note_for, pod, review.namespace)
-        except HwpError as error:
-            return Decision(pod, (not_checked(error),))
-        return Decision(gate.gated(pod, note))
+        return await in_thread(pod, lambda: Decision(gate.gated(pod, self._note_for(pod, review.namespace))))
 
     async def validate(self, review: ReviewRequest) -> Decision:
         pod = review.object or {}

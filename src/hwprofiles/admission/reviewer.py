@@ -1,12 +1,11 @@
 """Answers a review from the cache, and asks the API server before it says no."""
 
-import asyncio
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 from msgspec.structs import replace
 
-from hwprofiles.admission.checks import Check, not_checked
+from hwprofiles.admission.checks import Check, in_thread
 from hwprofiles.admission.review import GroupVersionKind, ReviewRequest
 from hwprofiles.engine.admission.admit import admit
 from hwprofiles.engine.admission.children import brings_claims, needs_owner
@@ -20,9 +19,9 @@ from hwprofiles.engine.workloads.catalog import kind_of, kinds_for
 from hwprofiles.engine.workloads.kinds import Kind
 from hwprofiles.kube.client import Client
 from hwprofiles.model.api import CRD
-from hwprofiles.model.errors import HwpError, RefusedError
+from hwprofiles.model.errors import RefusedError
 from hwprofiles.model.finding import Finding
-from hwprofiles.model.objects import Json, dig, text_at
+from hwprofiles.model.objects import dig, text_at
 from hwprofiles.model.snapshot import Snapshot
 from hwprofiles.model.text import quoted
 from hwprofiles.operations.live import LiveCluster
@@ -57,31 +56,25 @@ class Reviewer:
         return decision
 
     async def switch(self, review: ReviewRequest) -> Decision:
-        return begin_or_end_switch(Request(review.object or {}, review.namespace), self._live.snapshot)
+        return begin_or_end_switch(review.for_engine(), self._live.snapshot)
 
     async def validate(self, review: ReviewRequest) -> Decision:
         if check := self._checks.get((review.kind.group, review.kind.kind)):
             subject = review.object or review.old_object or {}
-            return await _in_thread(subject, lambda: Decision(subject, tuple(check(review))))
+            return await in_thread(subject, lambda: Decision(subject, tuple(check(review))))
         decision = await self._decide(review, verify, may_lose_fields, self._verify_afresh)
         return replace(decision, manifest=review.object or {})
 
     async def _decide(self, review: ReviewRequest, engine: Engine, needs_reading: Test, afresh: Engine) -> Decision:
         if review.object is None or review.operation not in ("CREATE", "UPDATE"):
             return Decision(review.object or {})
-        request = Request(
-            review.object,
-            review.namespace or text_at(review.object, "metadata", "namespace"),
-            review.old_object,
-            review.user_info.username,
-        )
-        snapshot = self._live.snapshot.for_one_request()
+        request, snapshot = review.for_engine(), self._live.snapshot.for_one_request()
         if not needs_reading(request, snapshot):
             decision = _known_kinds_only(engine, request, snapshot)
             if decision.allowed and not any(finding.code in STALE_CACHE_SUSPECTS for finding in decision.findings):
                 return decision
         # A profile and its workload can come in one `kubectl apply`, quicker than a watch reports the first.
-        return await _in_thread(request.manifest, lambda: afresh(request, self._live.rereading(self._client)))
+        return await in_thread(request.manifest, lambda: afresh(request, self._live.rereading(self._client)))
 
     def _admit_afresh(self, request: Request, snapshot: Snapshot) -> Decision:
         return _known_kinds_only(admit, self._with_owner(request, snapshot), snapshot)
@@ -102,14 +95,6 @@ class Reviewer:
                 if text_at(owner, "metadata", "uid") == text_at(reference, "uid"):
                     return replace(request, owner=owner)
         return request
-
-
-async def _in_thread(subject: Json, decide: Callable[[], Decision]) -> Decision:
-    """For a decision that reads from the API server."""
-    try:
-        return await asyncio.to_thread(decide)
-    except HwpError as error:
-        return Decision(subject, (not_checked(error),))
 
 
 def _kind_of_child(request: Request, snapshot: Snapshot) -> Kind | None:

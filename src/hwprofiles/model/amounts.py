@@ -20,9 +20,9 @@ def count(resource: str, quantity: Quantity) -> int:
     return quantity.millis if resource == "cpu" else quantity.units
 
 
-def amounts_of(written: Mapping[str, Any] | None) -> dict[str, int]:
+def amounts_of(quantities: Mapping[str, Any] | None) -> dict[str, int]:
     """Raises ValueError at an amount that is no quantity."""
-    return {resource: count(resource, Quantity.parse(amount)) for resource, amount in (written or {}).items()}
+    return {resource: count(resource, Quantity.parse(amount)) for resource, amount in (quantities or {}).items()}
 
 
 def as_quantity(resource: str, amount: int) -> Quantity:
@@ -46,6 +46,11 @@ def rounded_down(resource: str, amount: int) -> int:
 
 def spelled(resource: str, amount: int) -> str:
     return f"{as_quantity(resource, amount)} {resource}"
+
+
+def written(amounts: Amounts) -> dict[str, str]:
+    """As in a manifest."""
+    return {resource: str(as_quantity(resource, amount)) for resource, amount in amounts.items()}
 
 
 def added(total: Amounts, more: Amounts, times: int = 1) -> dict[str, int]:

@@ -13,7 +13,7 @@ from hwprofiles.engine.admission.pod_metadata import OUR_ANNOTATIONS, OUR_LABELS
 from hwprofiles.engine.profiles.exemption import exempt_patterns
 from hwprofiles.engine.profiles.requirement import required_profile, with_unlimited_template
 from hwprofiles.engine.webhooks.budget import Budget
-from hwprofiles.engine.webhooks.guard_conditions import GuardConditions, has_unnoted_claims
+from hwprofiles.engine.webhooks.guard_conditions import GuardConditions, has_unnoted_claims, in_any_template
 from hwprofiles.engine.workloads import cel
 from hwprofiles.engine.workloads.catalog import KINDS, kinds_for
 from hwprofiles.engine.workloads.cel import FALSE, TRUE, all_of, any_of, field, is_one_of, let, negated, optional
@@ -186,23 +186,17 @@ def _is_or_was_ours(kind: Kind) -> str:
             *(cel.has_any_key(each, OUR_LABELS) for each in labels),
         )
 
-    def in_template(row: TemplateRow, anchor: str) -> str:
-        template = TemplateCel(anchor, row)
-        return is_ours(template.annotations, template.labels)
-
     on_object = FALSE if not kind.templates[0].anchor else is_ours([optional("o", ("metadata", "annotations"))], [])
-    in_templates = (cel.exists("o", row.anchor, partial(in_template, row)) for row in kind.templates)
-    return f"[object, oldObject].exists(o, o != null && {any_of(on_object, *in_templates)})"
+    in_templates = in_any_template("o", kind, lambda template: is_ours(template.annotations, template.labels))
+    return f"[object, oldObject].exists(o, o != null && {any_of(on_object, in_templates)})"
 
 
 def _is_changed(kind: Kind) -> str:
     """New, or with another binding, record, amounts or placement. Scaling or a finalizer's removal is neither."""
 
     def on_object(root: str) -> str:
-        annotations, labels = (
-            optional(root, ("metadata", "annotations")),
-            optional(root, (*kind.queue_metadata, "labels")),
-        )
+        annotations = optional(root, ("metadata", "annotations"))
+        labels = optional(root, (*kind.queue_metadata, "labels"))
         parts = [f"annotations.map(k, {annotations}[?k])", f"{cel.texts(fields.LABELS)}.map(k, {labels}[?k])"]
         if not kind.is_built_in:
             parts.append(has_kai_share(annotations))
@@ -266,11 +260,11 @@ _IS_PLATFORM_ADMIN = f"authorizer.group('{FABRIC.group}').resource('{FABRIC.plur
 def gpu_cluster_condition(system_namespace: str) -> str:
     controller = f"{SERVICE_ACCOUNT_PREFIX}{system_namespace}:hwprofiles-controller"
     had, has = (f"'{FINALIZER}' in {side}.metadata.?finalizers.orValue([])" for side in ("oldObject", "object"))
-    return cel.all_of(
-        cel.negated(cel.is_one_of("request.userInfo.username", (controller, *_NAMESPACE_CLEANERS))),
-        cel.any_of(
+    return all_of(
+        negated(is_one_of("request.userInfo.username", (controller, *_NAMESPACE_CLEANERS))),
+        any_of(
             "request.operation != 'UPDATE'",
             "object.spec != oldObject.spec",
-            cel.all_of(had, cel.negated(has), cel.negated(_IS_PLATFORM_ADMIN)),
+            all_of(had, negated(has), negated(_IS_PLATFORM_ADMIN)),
         ),
     )

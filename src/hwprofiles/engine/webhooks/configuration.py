@@ -1,7 +1,7 @@
 """The `webhooks` of our two configurations, derived from Settings and the kinds that the cluster serves."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
 
 import msgspec
@@ -48,16 +48,8 @@ class Endpoint(Struct, frozen=True):
     """Base64."""
 
 
-class ObjectCheck(Struct, frozen=True):
-    """A validating webhook for a kind that is no workload."""
-
-    api: ApiKind
-    condition: str
-    operations: tuple[str, ...] = ("CREATE", "UPDATE")
-    fail_closed: bool = False
-
-
-_WITH_DELETION = ("CREATE", "UPDATE", "DELETE")
+_WRITES = ("CREATE", "UPDATE")
+_WITH_DELETION = (*_WRITES, "DELETE")
 _SPEC_CHANGED = "oldObject == null || object.?spec != oldObject.?spec"
 _ANNOTATION_CHANGED = (
     f"{list(SETTING_ANNOTATIONS)}.exists(k, object.metadata.?annotations[?k] != oldObject.metadata.?annotations[?k])"
@@ -66,13 +58,6 @@ _KEY_ADDED = " || ".join(
     f"object.metadata.?{section}.orValue({{}}).exists(k, "
     f"!(k in oldObject.metadata.?{section}.orValue({{}})) && !(k in {list(BOOKKEEPING_ANNOTATIONS)}))"
     for section in ("annotations", "labels")
-)
-
-# These fail open: an admin must be able to write them while we are down, and a broken one harms no workload.
-OBJECT_CHECKS = (
-    ObjectCheck(HARDWARE_PROFILE, f"{_SPEC_CHANGED} || {_ANNOTATION_CHANGED} || {_KEY_ADDED}"),
-    ObjectCheck(SETTINGS, _SPEC_CHANGED),
-    ObjectCheck(FABRIC, f"object == null || {_SPEC_CHANGED}", _WITH_DELETION),
 )
 
 
@@ -113,8 +98,11 @@ class Webhooks:
             *self._for_quotas(GATED_PATH, all_of(negated(quota_conditions.HAS_GATE), to_gate)),
             self._for_reservations(),
             self._for_claim_templates(),
-            *(self._for_object(check) for check in OBJECT_CHECKS),
-            self._for_object(ObjectCheck(GPU_CLUSTER, gpu_clusters, _WITH_DELETION, fail_closed=True)),
+            # These fail open: an admin must be able to write them while we are down, and a broken one harms nobody.
+            self._for_object(HARDWARE_PROFILE, f"{_SPEC_CHANGED} || {_ANNOTATION_CHANGED} || {_KEY_ADDED}"),
+            self._for_object(SETTINGS, _SPEC_CHANGED),
+            self._for_object(FABRIC, f"object == null || {_SPEC_CHANGED}", _WITH_DELETION),
+            self._for_object(GPU_CLUSTER, gpu_clusters, _WITH_DELETION) | {"failurePolicy": "Fail"},
         ]
 
     @property
@@ -150,27 +138,27 @@ class Webhooks:
     def _for_switches(self) -> list[Json]:
         """It comes first, so that our main webhook's change has it called again. See `admission.open_data_hub`."""
         apis = [kind.api for kind in THEIR_KINDS if (kind.api.group, kind.name) in self._served]
-        rules = [_rule(api.group, [api.plural]) | {"operations": ["UPDATE"]} for api in apis]
+        rules = [_rule(api.group, [api.plural], ["UPDATE"]) for api in apis]
         hook = self._workload_hook("switch.hwprofiles.dev", SWITCH_PATH, rules, self._conditions.to_switch())
         # A server of an earlier version lacks the path. The main webhook and the final check fail closed.
         return [hook | {"reinvocationPolicy": "IfNeeded", "failurePolicy": "Ignore"}] if rules else []
 
     def _for_quotas(self, path: str, condition: str) -> Iterator[Json]:
         if condition != FALSE:
-            rule = _rule("", [POD.plural]) | {"operations": ["CREATE"]}
+            rule = _rule("", [POD.plural], ["CREATE"])
             yield self._workload_hook("quota.hwprofiles.dev", path, [rule], self._conditions.to_gate(condition))
 
     def _for_reservations(self) -> Json:
         """Without `requireProfile`, anyone can have the devices with no profile, so nobody need wait for us."""
         api = ResourceClaim.api
-        rule = _rule(api.group, [f"{api.plural}/status"]) | {"operations": ["UPDATE"]}
+        rule = _rule(api.group, [f"{api.plural}/status"], ["UPDATE"])
         hook = self._workload_hook(_hook_name("", api.plural), VALIDATE_PATH, [rule], self._conditions.to_reserve())
         return hook | {"failurePolicy": "Ignore" if required_profile(self._snapshot) == "Never" else "Fail"}
 
     def _for_claim_templates(self) -> Json:
         """A template's spec is immutable, so replacing one ends with a creation."""
         api, condition = ResourceClaimTemplate.api, self._conditions.to_create_claim_template()
-        rule = _rule(api.group, [api.plural]) | {"operations": ["CREATE"]}
+        rule = _rule(api.group, [api.plural], ["CREATE"])
         return self._workload_hook(_hook_name("", api.plural), VALIDATE_PATH, [rule], condition)
 
     def _workload_hook(self, name: str, path: str, rules: list[Json], condition: str) -> Json:
@@ -178,10 +166,10 @@ class Webhooks:
         selector = {"matchExpressions": [{"key": names.NAMESPACE_NAME_LABEL, "operator": "NotIn", "values": exempt}]}
         return self._hook(name, path, rules, condition, "Fail") | {"namespaceSelector": selector}
 
-    def _for_object(self, check: ObjectCheck) -> Json:
-        rule = _rule(check.api.group, [check.api.plural]) | {"operations": list(check.operations), "scope": "*"}
-        policy = "Fail" if check.fail_closed else "Ignore"
-        return self._hook(f"{check.api.plural}.hwprofiles.dev", VALIDATE_PATH, [rule], check.condition, policy)
+    def _for_object(self, api: ApiKind, condition: str, operations: Iterable[str] = _WRITES) -> Json:
+        """For a kind that is no workload."""
+        rule = _rule(api.group, [api.plural], operations) | {"scope": "*"}
+        return self._hook(f"{api.plural}.hwprofiles.dev", VALIDATE_PATH, [rule], condition, "Ignore")
 
     def _hook(self, name: str, path: str, rules: list[Json], condition: str, failure_policy: str) -> Json:
         """With every default spelt out, so that it equals what the API server stores."""
@@ -224,12 +212,12 @@ def candidates(snapshot: Snapshot, served: Mapping[tuple[str, str], str], endpoi
         yield from islice((webhooks for webhooks in attempts if webhooks.fits), 1)
 
 
-def _rule(group: str, resources: list[str]) -> Json:
+def _rule(group: str, resources: list[str], operations: Iterable[str] = _WRITES) -> Json:
     return {
         "apiGroups": [group],
         "apiVersions": ["*"],
         "resources": resources,
-        "operations": ["CREATE", "UPDATE"],
+        "operations": list(operations),
         "scope": "Namespaced",
     }
 
@@ -239,8 +227,6 @@ def _hook_name(group: str, plural: str) -> str:
     if group in ("", "apps", "batch"):
         return f"{plural}.hwprofiles.dev"
     name = f"{plural}.{group}.hwprofiles.dev"
-    return (
-        name
-        if syntax.is_object_name(f"default.{name}")
-        else f"{hashlib.sha256(name.encode()).hexdigest()[:12]}.hwprofiles.dev"
-    )
+    if syntax.is_object_name(f"default.{name}"):
+        return name
+    return f"{hashlib.sha256(name.encode()).hexdigest()[:12]}.hwprofiles.dev"

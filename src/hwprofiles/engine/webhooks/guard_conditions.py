@@ -86,9 +86,7 @@ class GuardConditions:
             self._is_opening_queue, self._opening_resources = "q != ''", {"pods"}
 
     def may_violate(self, kind: Kind) -> str:
-        violates = any_of(
-            *(cel.exists("object", row.anchor, partial(self._violates, kind, row)) for row in kind.templates)
-        )
+        violates = in_any_template("object", kind, partial(self._violates, kind))
         for name, values in self._lists.items() if self._reserved else ():
             violates = let(name, f"dyn({values})", violates)
         return violates
@@ -96,15 +94,15 @@ class GuardConditions:
     def surely_asks_for_accelerator(self, root: str, kind: Kind) -> str:
         """Errs towards no: a kind without a schema can hold null, or spell 0 in any way."""
         is_asked_for = all_of(self._is_known_accelerator, _IS_PLAIN_COUNT)
-        return _in_any_template(root, kind, lambda each: _has_device(each, is_asked_for))
+        return in_any_template(root, kind, lambda each: _has_device(each, is_asked_for))
 
     def may_ask_by_resource_name(self, kind: Kind) -> str:
-        return _in_any_template("object", kind, lambda each: _has_device(each, self._may_be_asked_for))
+        return in_any_template("object", kind, lambda each: _has_device(each, self._may_be_asked_for))
 
     def may_ask_for_accelerator(self, kind: Kind) -> str:
         """By name, or in any other way."""
         by_name = self.may_ask_by_resource_name(kind)
-        return any_of(by_name, _in_any_template("object", kind, partial(_asks_without_name, kind)))
+        return any_of(by_name, in_any_template("object", kind, partial(_asks_without_name, kind)))
 
     def _queues(self, snapshot: Snapshot, budget: Budget) -> tuple[str, set[str]]:
         """Whether the queue `q` could add a reserved toleration, and the resources for which one would.
@@ -134,8 +132,7 @@ class GuardConditions:
         self._lists["queues"] = cel.texts(["", *budget.some_of("LocalQueues", sorted(harmless))])
         return "!(q in queues)", asked
 
-    def _violates(self, kind: Kind, row: TemplateRow, anchor: str) -> str:
-        template = TemplateCel(anchor, row)
+    def _violates(self, kind: Kind, template: TemplateCel) -> str:
         is_unbound = f"{template.own_annotation(names.PROFILE_NAME)} == ''" if self._is_required else FALSE
         # A pod already has the tolerations that its resources bring.
         is_reserved = self._is_reserved if self._reserved and not kind.is_pod else FALSE
@@ -146,10 +143,10 @@ class GuardConditions:
         return any_of(
             _has_device(template, any_of(all_of(self._may_be_asked_for, is_unbound), brings_toleration)),
             all_of(_asks_without_name(kind, template), is_unbound),
-            *(self._ways_past_taints(kind, template) if self._reserved else ()),
+            *(self._bypasses_taints(kind, template) if self._reserved else ()),
         )
 
-    def _ways_past_taints(self, kind: Kind, template: TemplateCel) -> Iterator[str]:
+    def _bypasses_taints(self, kind: Kind, template: TemplateCel) -> Iterator[str]:
         is_granted = partial(_is_granted, template)
         from_queue = all_of(is_one_of("token", self._flavor_tokens), is_granted(cel.text(QUEUE_TOKEN)))
         is_ungranted = let("token", _TOKEN, negated(any_of(is_granted("token"), from_queue)))
@@ -178,10 +175,10 @@ def has_unnoted_claims(kind: Kind) -> str:
         annotated = (cel.has_any_key(level, [KSERVE_CLASS]) for level in levels if kind.name == KSERVE_KIND)
         return all_of(any_of(_has_claims(template), *annotated), negated(_is_granted(template, cel.text(CLAIMS_TOKEN))))
 
-    return _in_any_template("object", kind, is_unnoted)
+    return in_any_template("object", kind, is_unnoted)
 
 
-def _in_any_template(root: str, kind: Kind, condition: Callable[[TemplateCel], str]) -> str:
+def in_any_template(root: str, kind: Kind, condition: Callable[[TemplateCel], str]) -> str:
     def holds(row: TemplateRow, anchor: str) -> str:
         return condition(TemplateCel(anchor, row))
 

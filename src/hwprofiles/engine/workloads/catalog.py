@@ -325,7 +325,7 @@ _UNWRAPPED = (
     Kind(
         api=_api("leaderworkerset.x-k8s.io", "LeaderWorkerSet", "v1"),
         templates=(
-            _template("spec.leaderWorkerTemplate.leaderTemplate", replicas=replicas.of_leaders),
+            _template("spec.leaderWorkerTemplate.leaderTemplate", replicas=replicas.groups),
             _template("spec.leaderWorkerTemplate.workerTemplate", replicas=replicas.of_group_workers),
         ),
         short_names=("lws",),

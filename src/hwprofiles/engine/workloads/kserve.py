@@ -30,9 +30,8 @@ class MultiNodeModel(NamedTuple):
     def runtimes(self, project: str, snapshot: Snapshot) -> list[ServingRuntime]:
         """The one that it names, or all that KServe may pick from. The project's own come before the cluster's."""
         if self.runtime:
-            named = snapshot.get(ServingRuntime, self.runtime, project) or snapshot.get(
-                ClusterServingRuntime, self.runtime
-            )
+            own_runtime = snapshot.get(ServingRuntime, self.runtime, project)
+            named = own_runtime or snapshot.get(ClusterServingRuntime, self.runtime)
             return [named] if named else []
         own = list(filter(self._may_pick, snapshot.all(ServingRuntime, project)))
         return own or list(filter(self._may_pick, snapshot.all(ClusterServingRuntime)))

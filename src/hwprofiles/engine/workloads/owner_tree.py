@@ -124,11 +124,8 @@ class OwnerTree:
         if not self.placed_pods and is_stopped(self.manifest, self.kind):
             return WorkloadPhase.STOPPED
         if self.pods:
-            return (
-                WorkloadPhase.RUNNING
-                if self.placed_pods == self.pods and not self.is_rollout_stuck
-                else WorkloadPhase.WAITING
-            )
+            is_running = self.placed_pods == self.pods and not self.is_rollout_stuck
+            return WorkloadPhase.RUNNING if is_running else WorkloadPhase.WAITING
         return WorkloadPhase.WAITING if self.lacks_pods else WorkloadPhase.WITHOUT_PODS
 
     @property

@@ -28,13 +28,15 @@ def beside_template(manifest: Json, template: Found) -> int:
     return _count(_holder(manifest, template), "replicas")
 
 
-def of_job(manifest: Json, _template: Found) -> int:
-    return _job_pods(manifest)
+def of_job(job: Json, _template: Found) -> int:
+    spec = map_at(job, "spec")
+    parallelism = _count(spec, "parallelism")
+    return min(parallelism, _count(spec, "completions", parallelism))
 
 
 def of_job_template(manifest: Json, job: Found) -> int:
     """A JobSet says beside the template how many such Jobs it makes."""
-    return beside_template(manifest, job) * _job_pods(job.node)
+    return beside_template(manifest, job) * of_job(job.node, job)
 
 
 def of_ray_workers(manifest: Json, template: Found) -> int:
@@ -50,13 +52,9 @@ def of_ray_submitter(manifest: Json, template: Found) -> int:
     return int(text_at(_holder(manifest, template), "submissionMode") in ("", "K8sJobMode"))
 
 
-def groups(manifest: Json) -> int:
-    """Of a LeaderWorkerSet."""
+def groups(manifest: Json, _leader_template: Found | None = None) -> int:
+    """Of a LeaderWorkerSet. Each has one leader."""
     return _count(map_at(manifest, "spec"), "replicas")
-
-
-def of_leaders(manifest: Json, _template: Found) -> int:
-    return groups(manifest)
 
 
 def of_group_workers(manifest: Json, template: Found) -> int:
@@ -113,12 +111,6 @@ def of_llm_workers(manifest: Json, stage: Found) -> int | None:
     else:
         size = _count(parallelism, "pipeline")
     return replicas * max(0, size - 1)
-
-
-def _job_pods(job: Json) -> int:
-    spec = map_at(job, "spec")
-    parallelism = _count(spec, "parallelism")
-    return min(parallelism, _count(spec, "completions", parallelism))
 
 
 def _canary_pods(manifest: Json, canary: Any) -> int:
