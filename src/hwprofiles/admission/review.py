@@ -3,6 +3,7 @@
 import base64
 import re
 from http import HTTPStatus
+from itertools import accumulate
 
 import msgspec
 from msgspec import Struct

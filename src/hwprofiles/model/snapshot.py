@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from enum import Enum
-from typing import Any, Generic, Protocol, Self, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from hwprofiles.model.api import Stored
 from hwprofiles.model.names import SYSTEM_NAMESPACE
@@ -88,11 +88,8 @@ class Snapshot:
         self._settings: Settings | None = None
 
     @classmethod
-    def of(cls, *objects: Stored) -> Self:
-        tables: dict[type[Stored], Table[Any]] = {}
-        for item in objects:
-            tables.setdefault(type(item), Table()).put(item)
-        return cls(tables)
+    def of(cls, *objects: Stored) -> "Snapshot":
+        return cls({}).with_objects(*objects)
 
     def get(self, model: type[T], name: str, namespace: str = "") -> T | None:
         collection: Collection[T] = self.collections.get(model, _NOT_GIVEN)

@@ -11,7 +11,7 @@ from enum import Enum
 
 from msgspec.structs import replace
 
-from hwprofiles.engine.admission import changes, children, fields, pod_metadata, roles, validation, warnings
+from hwprofiles.engine.admission import changes, children, fields, pod_metadata, validation, warnings
 from hwprofiles.engine.admission.checked import checked_value
 from hwprofiles.engine.admission.codes import Code
 from hwprofiles.engine.admission.fields import queue
@@ -20,11 +20,10 @@ from hwprofiles.engine.admission.fields.deadline import deadline_violations
 from hwprofiles.engine.admission.frozen import frozen_changes
 from hwprofiles.engine.admission.request import Decision, Injected, Request, enforced, malformed, stored_workload
 from hwprofiles.engine.admission.reservations import note_claims
-from hwprofiles.engine.admission.resolution import profile_of, resolve
-from hwprofiles.engine.admission.restore import drop_old_placement, gpu_cluster_violations, is_restored
+from hwprofiles.engine.admission.resolution import default_bindings, profile_of, promote_coordinators, resolve
 from hwprofiles.engine.admission.revert import copy_record, follow_undo, revert_template, revert_to_users_manifest
 from hwprofiles.engine.admission.suitable import other_hardware
-from hwprofiles.engine.admission.trust import Trust, trust_in
+from hwprofiles.engine.admission.trust import Trust, drop_old_placement, gpu_cluster_violations, is_restored, trust_in
 from hwprofiles.engine.profiles.time_limit import stop_at_problem
 from hwprofiles.engine.quotas.queues import as_queued_for
 from hwprofiles.engine.workloads.binding import Binding, binding_of, object_binding_of, stored_binding_of
@@ -203,8 +202,8 @@ class _Admission:
 
     def _plans(self) -> list[_Plan]:
         context = self._workload, self._old, self._project, self._snapshot
-        roles.promote_coordinators(*context)
-        defaults = roles.default_bindings(*context) if self._takes_default else {}
+        promote_coordinators(*context)
+        defaults = default_bindings(*context) if self._takes_default else {}
         plans = [self._plan(each, defaults.get(each.title) or binding_of(each)) for each in self._workload.templates]
         if defaults and not any(plan.earlier and plan.earlier.defaulted for plan in plans):
             _apply_api_defaults(self._workload)
@@ -224,7 +223,7 @@ class _Admission:
         for template, profile, _ in injected:
             self._findings += warnings.no_gpu_warnings(template, profile, self._project, self._snapshot)
         if len(injected) > 1:
-            self._findings += roles.defaulted_accelerators(injected, self._project, self._snapshot)
+            self._findings += warnings.defaulted_accelerators(injected, self._project, self._snapshot)
 
     def _plan(self, template: Template, binding: Binding | None) -> _Plan:
         stored = self._stored

@@ -5,6 +5,7 @@ the API server or Kueue will add to its pods. `webhooks.conditions` must send us
 """
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 from hwprofiles.engine.admission.codes import Code
@@ -19,15 +20,12 @@ from hwprofiles.engine.admission.reserved_taints import (
 from hwprofiles.engine.admission.suitable import pick_one, suitable_profiles
 from hwprofiles.engine.profiles.requirement import required_profile
 from hwprofiles.engine.quotas.queues import lent_through
-from hwprofiles.engine.workloads.amounts import Amounts
-from hwprofiles.engine.workloads.templates import Template
 from hwprofiles.model import names, syntax
 from hwprofiles.model.cluster import RuntimeClass
 from hwprofiles.model.finding import FieldPath, Finding
 from hwprofiles.model.kueue import LocalQueue
 from hwprofiles.model.objects import text_at
 from hwprofiles.model.profile import Profile
-from hwprofiles.model.snapshot import Snapshot
 from hwprofiles.model.taints import Toleration
 from hwprofiles.model.text import printable, quoted
 
@@ -52,74 +50,69 @@ class _TolerationSource(NamedTuple):
     path: FieldPath
 
 
-class Guards:
-    def __init__(self, project: str, snapshot: Snapshot) -> None:
-        self._project = project
-        self._snapshot = snapshot
-        self._settings = snapshot.settings
-        self._reserved = reserved_keys(snapshot)
+class Guards(Devices):
+    @cached_property
+    def _reserved(self) -> frozenset[str]:
+        return reserved_keys(self.snapshot)
 
-    def violations(
-        self, template: Template, profile: Profile | None, *, is_new: bool = True, workers: Profile | None = None
-    ) -> Iterator[Violation]:
+    def violations(self, *, is_new: bool = True, workers: Profile | None = None) -> Iterator[Violation]:
         """`workers` is for a coordinator: it shares their profile's queue, and so the tolerations of its flavors."""
-        if profile is None and required_profile(self._snapshot) != "Never":
-            yield from self._accelerators_without_profile(template)
+        profile = self.profile
+        if profile is None and required_profile(self.snapshot) != "Never":
+            yield from self._accelerators_without_profile()
         if not self._reserved:
             return
 
-        sources = [source for source in self._toleration_sources(template) if opens(source.toleration, self._reserved)]
-        granted = granted_by(profile, self._project, self._snapshot) if profile and sources else []
-        granted += granted_by_queue(workers, self._project, self._snapshot) if workers and sources else []
+        sources = [source for source in self._toleration_sources() if opens(source.toleration, self._reserved)]
+        granted = granted_by(profile, self.project, self.snapshot) if profile and sources else []
+        granted += granted_by_queue(workers, self.project, self.snapshot) if workers and sources else []
         # One finding for each source and code. `Warn` admits only one of the codes, which must not hide the other.
         first: dict[tuple[str, Code], _TolerationSource] = {}
         for source in sources:
             if not any(each.covers(source.toleration) for each in granted):
                 first.setdefault((source.token, self._code_of(source.toleration)), source)
         for source in first.values():
-            yield Violation(source.token, self._refusal(template, source, profile))
+            yield Violation(source.token, self._refusal(source))
 
         # The scheduler has set a running pod's nodeName.
-        if is_new or not template.workload.kind.is_pod:
-            yield from self._node_name(template)
-        yield from self._unknown_runtime_class(template)
+        if is_new or not self.template.workload.kind.is_pod:
+            yield from self._node_name()
+        yield from self._unknown_runtime_class()
 
-    def missing_profile(self, template: Template) -> Iterator[Finding]:
-        """For a template without a profile in a workload without one."""
-        if required_profile(self._snapshot) == "Always":
-            message = (
-                f"{template.describe()} names no profile, and every workload here must. {self._name_one(template)}"
-            )
-            yield Finding(Code.PROFILE_REQUIRED, message, ("metadata", "annotations"))
+    def missing_profile(self) -> Finding:
+        """For `requireProfile: Always`."""
+        message = (
+            f"{self.template.describe()} names no profile, and every workload here must. {self._how_to_name_profile()}"
+        )
+        return Finding(Code.PROFILE_REQUIRED, message, ("metadata", "annotations"))
 
-    def _accelerators_without_profile(self, template: Template) -> Iterator[Violation]:
-        devices = Devices(template, None, self._project, self._snapshot)
-        for container, pairs in devices.amounts.by_container:
+    def _accelerators_without_profile(self) -> Iterator[Violation]:
+        for container, pairs in self.amounts.by_container:
             for resource, pair in pairs.items():
-                if pair.most and devices.is_accelerator(resource):
-                    amount = devices.amounts.in_words(container, resource, pair.most)
-                    asks = f"{template.describe(container)} asks for {amount}"
-                    yield self._needs_profile(template, asks, resource, container.resources.path)
-        yield from self.claims_without_profile(template, devices)
+                if pair.most and self.is_accelerator(resource):
+                    amount = self.amounts.in_words(container, resource, pair.most)
+                    asks = f"{self.template.describe(container)} asks for {amount}"
+                    yield self._needs_profile(asks, resource, container.resources.path)
+        yield from self.claims_without_profile()
 
-    def claims_without_profile(self, template: Template, devices: Devices) -> Iterator[Violation]:
-        for each in devices.claimed_accelerators:
-            asks = f"{template.describe()} asks for {each}"
-            yield self._needs_profile(template, asks, each.resource, each.path)
+    def claims_without_profile(self) -> Iterator[Violation]:
+        for each in self.claimed_accelerators:
+            asks = f"{self.template.describe()} asks for {each}"
+            yield self._needs_profile(asks, each.resource, each.path)
 
-    def _needs_profile(self, template: Template, asks: str, resource: str, path: FieldPath) -> Violation:
-        message = f"{asks} without a profile, and accelerators here need one. {self._name_one(template)}"
+    def _needs_profile(self, asks: str, resource: str, path: FieldPath) -> Violation:
+        message = f"{asks} without a profile, and accelerators here need one. {self._how_to_name_profile()}"
         return Violation(ACCELERATOR_TOKEN + resource, Finding(Code.PROFILE_REQUIRED, message, path))
 
-    def _toleration_sources(self, template: Template) -> Iterator[_TolerationSource]:
-        spec_path = template.spec.path
+    def _toleration_sources(self) -> Iterator[_TolerationSource]:
+        template, spec_path = self.template, self.template.spec.path
         name = text_at(template.spec.get(), "runtimeClassName")
-        runtime_class = self._snapshot.get(RuntimeClass, name) if name else None
+        runtime_class = self.snapshot.get(RuntimeClass, name) if name else None
         for toleration in runtime_class.tolerations if runtime_class else ():
             how, path = f" through its RuntimeClass {quoted(name)}", (*spec_path, "runtimeClassName")
             yield _TolerationSource(RUNTIME_CLASS_TOKEN + name, toleration, how, "Use another RuntimeClass", path)
 
-        amounts, own = Amounts(template), template.tolerations
+        amounts, own = self.amounts, template.tolerations
         implied = [Toleration.for_resource(name) for name in amounts.resources if syntax.is_extended_resource(name)]
         for toleration in implied:
             # On a pod we can see whether the plugin is on; on a template we must assume it.
@@ -138,30 +131,27 @@ class Guards:
         if queue := template.queue:
             asked = {"pods", *amounts.requests()}
             # A person's queue is made only when work comes for it, and leads to the same flavor as the project's.
-            lent = lent_through(queue, self._project, self._snapshot)
-            local = self._snapshot.get(LocalQueue, lent.queue if lent else queue, self._project)
-            for grant in flavor_grants(local, self._snapshot):
+            lent = lent_through(queue, self.project, self.snapshot)
+            local = self.snapshot.get(LocalQueue, lent.queue if lent else queue, self.project)
+            for grant in flavor_grants(local, self.snapshot):
                 if not asked.isdisjoint(grant.resources):
                     how = f" through the flavor {quoted(grant.flavor)} of its queue {quoted(queue)}"
                     path = (template.workload.queue_metadata.labels / names.QUEUE_LABEL).path
                     yield _TolerationSource(QUEUE_TOKEN, grant.toleration, how, "Remove the queue label", path)
 
-    def _refusal(self, template: Template, source: _TolerationSource, profile: Profile | None) -> Finding:
-        toleration = source.toleration
+    def _refusal(self, source: _TolerationSource) -> Finding:
+        template, profile, toleration = self.template, self.profile, source.toleration
         if toleration.is_wildcard:
             what = f"every taint (a wildcard toleration){source.how}, and some are reserved"
         else:
             what = f"the reserved taint {printable(toleration.key)}{source.how}"
         by_whom = f"profile {quoted(profile.name)} does not grant that" if profile else "only a profile may"
         others = suitable_profiles(
-            template.workload,
-            self._project,
-            self._snapshot,
-            instead_of=profile,
-            templates=[template],
-            any_hardware=True,
+            template.workload, self.project, self.snapshot, instead_of=profile, templates=[template], any_hardware=True
         )
-        instead = pick_one([other for other in others if self._grants_key(other, toleration.key)], self._settings)
+        instead = pick_one(
+            [other for other in others if self._grants_key(other, toleration.key)], self.snapshot.settings
+        )
         advice = f"To run on those nodes: {instead[0].lower()}{instead[1:]}"
         if template.coordinates and profile is None:
             advice = (
@@ -174,7 +164,7 @@ class Guards:
         return Finding(self._code_of(toleration), message, source.path)
 
     def _grants_key(self, profile: Profile, key: str) -> bool:
-        granted = (*profile.tolerations, *granted_by_queue(profile, self._project, self._snapshot))
+        granted = (*profile.tolerations, *granted_by_queue(profile, self.project, self.snapshot))
         return any(each.key == key for each in granted)
 
     def _code_of(self, toleration: Toleration) -> Code:
@@ -185,27 +175,27 @@ class Guards:
         )
         return Code.GPU_CLUSTER_TAINT if reaches_gpu_clusters else Code.RESERVED_TAINT
 
-    def _node_name(self, template: Template) -> Iterator[Violation]:
-        if node := text_at(template.spec.get(), "nodeName"):
+    def _node_name(self) -> Iterator[Violation]:
+        if node := text_at(self.template.spec.get(), "nodeName"):
             message = (
-                f"{template.describe()} sets nodeName, which skips the scheduler's check of reserved taints. "
+                f"{self.template.describe()} sets nodeName, which skips the scheduler's check of reserved taints. "
                 f"Use the node selector {names.HOSTNAME_LABEL}: {quoted(node)} instead."
             )
             code = Code.GPU_CLUSTER_TAINT if names.GPU_CLUSTER in self._reserved else Code.NODE_NAME
-            yield Violation(f"@nodeName={node}", Finding(code, message, (template.spec / "nodeName").path))
+            yield Violation(f"@nodeName={node}", Finding(code, message, (self.template.spec / "nodeName").path))
 
-    def _unknown_runtime_class(self, template: Template) -> Iterator[Violation]:
+    def _unknown_runtime_class(self) -> Iterator[Violation]:
         """Its pods would get whatever tolerations the class has once it exists."""
-        name = text_at(template.spec.get(), "runtimeClassName")
-        if name and self._snapshot.get(RuntimeClass, name) is None and self._snapshot.knows(RuntimeClass):
+        name = text_at(self.template.spec.get(), "runtimeClassName")
+        if name and self.snapshot.get(RuntimeClass, name) is None and self.snapshot.knows(RuntimeClass):
             message = (
-                f"{template.describe()} names the RuntimeClass {quoted(name)}, which does not exist, so its "
+                f"{self.template.describe()} names the RuntimeClass {quoted(name)}, which does not exist, so its "
                 "tolerations cannot be held against the reserved taints. Create it first, or remove runtimeClassName."
             )
-            path = (template.spec / "runtimeClassName").path
+            path = (self.template.spec / "runtimeClassName").path
             yield Violation(RUNTIME_CLASS_TOKEN + name, Finding(Code.RESERVED_TAINT, message, path))
 
-    def _name_one(self, template: Template) -> str:
-        where = f" to {template.title}" if template.coordinates else ""
-        suitable = suitable_profiles(template.workload, self._project, self._snapshot, templates=[template])
-        return f"Add the annotation {names.PROFILE_NAME}{where}. {pick_one(suitable, self._settings)}"
+    def _how_to_name_profile(self) -> str:
+        where = f" to {self.template.title}" if self.template.coordinates else ""
+        suitable = suitable_profiles(self.template.workload, self.project, self.snapshot, templates=[self.template])
+        return f"Add the annotation {names.PROFILE_NAME}{where}. {pick_one(suitable, self.snapshot.settings)}"

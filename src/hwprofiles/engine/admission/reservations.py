@@ -17,7 +17,7 @@ from hwprofiles.engine.admission.limits import Limits
 from hwprofiles.engine.admission.pod_metadata import grant, granted_to
 from hwprofiles.engine.admission.request import Decision, Request, enforced
 from hwprofiles.engine.admission.resolution import profile_of
-from hwprofiles.engine.admission.restore import is_restored
+from hwprofiles.engine.admission.trust import is_restored
 from hwprofiles.engine.profiles import menu
 from hwprofiles.engine.profiles.exemption import is_exempt
 from hwprofiles.engine.profiles.requirement import required_profile, with_unlimited_template
@@ -113,7 +113,7 @@ def _problems(template: Template, project: str, snapshot: Snapshot) -> Iterator[
     profile = profile_of(binding, project, snapshot)
     statuses = list_at(template.workload.manifest, "status", "resourceClaimStatuses")
     generated = {text_at(each, "name"): text_at(each, "resourceClaimName") for each in statuses}
-    devices = Devices(template, profile, project, snapshot, generated)
+    devices = Guards(template, profile, project, snapshot, generated)
     if missing := next((each for each in devices.claimed if each.is_missing), None):
         yield Finding(Code.CLAIM_MISSING, f"{missing.source} is gone, so the pod's devices cannot be counted.")
         return
@@ -139,7 +139,7 @@ def _problems(template: Template, project: str, snapshot: Snapshot) -> Iterator[
         )
         yield Finding(Code.UNLISTED_ACCELERATOR, message)
     elif required_profile(snapshot) != "Never":
-        yield from (each.finding for each in Guards(project, snapshot).claims_without_profile(template, devices))
+        yield from (each.finding for each in devices.claims_without_profile())
 
 
 def _is_granted(template: Template, entry: str, resource: str, most: int | None) -> bool:

@@ -1,11 +1,16 @@
-"""Whether the project may use the profile that a template names."""
+"""Which profile each template gets: the one that it names, the object's or the project's default, if it may."""
 
+from hwprofiles.engine.admission.changes import asks_for_refresh, is_refreshed, is_unchanged
 from hwprofiles.engine.admission.codes import Code
+from hwprofiles.engine.admission.devices import Devices
 from hwprofiles.engine.admission.suitable import pick_one, suitable_profiles
 from hwprofiles.engine.profiles import menu
 from hwprofiles.engine.profiles.menu import find_profile
 from hwprofiles.engine.profiles.validation import problems_of
-from hwprofiles.engine.workloads.binding import Binding
+from hwprofiles.engine.workloads.binding import Binding, binding_of, object_binding_of, stored_binding_of
+from hwprofiles.engine.workloads.device_names import DeviceNames
+from hwprofiles.engine.workloads.record import record_of
+from hwprofiles.engine.workloads.templates import Workload
 from hwprofiles.model import names
 from hwprofiles.model.finding import Finding
 from hwprofiles.model.profile import Profile
@@ -75,3 +80,52 @@ def _why_closed(profile: Profile, purpose: str, project: str, snapshot: Snapshot
             )
             return Code.PROFILE_HIDDEN, f"is visible only for {listed(sorted(profile.visibility))}{advice}."
     return None
+
+
+def promote_coordinators(workload: Workload, old: Workload | None, project: str, snapshot: Snapshot) -> None:
+    """A role that asks for one of the accelerators of the object's profile is no coordinator."""
+    coordinators = [each for each in workload.templates if each.coordinates and each.metadata]
+    if not coordinators or (binding := object_binding_of(workload)) is None:
+        return
+    profile = profile_of(binding, project, snapshot)
+    range_for = DeviceNames(snapshot).range_for
+    is_same_profile = old is not None and binding.continues(object_binding_of(old))
+    for template in coordinators:
+        asked = Devices(template, profile, project, snapshot).accelerators
+        before = old.template(template.title) if old and is_same_profile else None
+        if before and binding_of(before):
+            template.coordinates = not asked
+        elif not before or not is_unchanged(template, before) or asks_for_refresh(template, before):
+            template.coordinates = not (profile and any(range_for(profile, name) for name in asked))
+
+
+def default_bindings(workload: Workload, old: Workload | None, project: str, snapshot: Snapshot) -> dict[str, Binding]:
+    """By template, for a workload that names no profile. It keeps its default until a refresh finds another."""
+    if old is None and not menu.default_of(project, snapshot):
+        return {}
+    record = record_of(old)
+    stored = [binding for each in (old.templates if old else ()) if (binding := stored_binding_of(each, record))]
+    earlier = next((binding for binding in stored if binding.defaulted), None)
+    name = menu.default_of(project, snapshot)
+    if earlier and not (name and old and is_refreshed(workload, old)):
+        name = earlier.name
+    if not name or object_binding_of(workload) or any(map(binding_of, workload.templates)):
+        return {}
+    if (
+        old
+        and not stored
+        and any(Devices(template, None, project, snapshot).accelerators for template in old.templates)
+    ):
+        return {}  # It is older than the label.
+    # Templates that share their metadata share their profile too.
+    asking = [
+        each.metadata.annotations.path
+        for each in workload.templates
+        if each.metadata and Devices(each, None, project, snapshot).accelerators
+    ]
+    namespace = earlier.namespace if earlier and earlier.name == name else ""
+    return {
+        each.title: Binding(name, namespace, each.purpose, each.metadata, workload, each, defaulted=True)
+        for each in workload.templates
+        if each.metadata and each.metadata.annotations.path in asking
+    }

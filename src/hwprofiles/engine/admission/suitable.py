@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from functools import cached_property
 
-from hwprofiles.engine.admission.devices import most_by_resource
+from hwprofiles.engine.admission.devices import Devices, most_by_resource
 from hwprofiles.engine.admission.reserved_taints import granted_by, narrowed, opens, reserved_keys
 from hwprofiles.engine.hardware.selection import ruled_out_by
 from hwprofiles.engine.profiles import menu
-from hwprofiles.engine.workloads.amounts import Amounts, Pair, default_of, default_within_pod
-from hwprofiles.engine.workloads.claims import claimed_devices, devices_of
+from hwprofiles.engine.workloads.amounts import Pair, default_of, default_within_pod
+from hwprofiles.engine.workloads.claims import devices_of
 from hwprofiles.engine.workloads.deadline import is_longer, max_runtime_for
 from hwprofiles.engine.workloads.device_names import DeviceNames
 from hwprofiles.engine.workloads.record import Applied, record_of
@@ -104,17 +104,12 @@ def given_by_default(profile: Profile, project: str, snapshot: Snapshot) -> set[
     return given
 
 
-class _Needs:
+class _Needs(Devices):
     """A template less what its profile added."""
 
     def __init__(self, template: Template, applied: Applied | None, project: str, snapshot: Snapshot) -> None:
-        applied = applied or Applied("", "")
-        self.template = template
-        self._project = project
-        self._snapshot = snapshot
-        self._settings = snapshot.settings
-        self._names = DeviceNames(snapshot)
-        amounts, main = Amounts(template), template.main_container()
+        super().__init__(template, None, project, snapshot)
+        applied, amounts, main = applied or Applied("", ""), self.amounts, template.main_container()
         self._has_sidecars = len(amounts.by_container) > 1
         for container, pairs in amounts.by_container:
             added = applied if container.name == applied.container else applied.sidecars.get(container.name)
@@ -125,16 +120,15 @@ class _Needs:
             (each, name, pair) for each, pairs in amounts.by_container for name, pair in pairs.items() if pair != Pair()
         ]
         self._own = {name: pair for each, name, pair in written if main and each.name == main.name}
-        self._amounts, self._main_name = amounts, main.name if main else ""
+        self._main_name = main.name if main else ""
         self._in_others = {name for each, name, pair in written if pair.most and each.name != self._main_name}
         self._unlimited = {name for _, name, pair in written if name in ("cpu", "memory") and pair.limit == ZERO}
         self._totals = {name: amounts.most(name) for name in (*(name for _, name, _ in written), *amounts.pod_level)}
-        claimed = claimed_devices(template, project, snapshot)
-        own_claims = (each for each in claimed if each.resource and each.claim_template not in applied.claims.values())
+        our_claims = applied.claims.values()
+        own_claims = (each for each in self.claimed if each.resource and each.claim_template not in our_claims)
         self._claimed = most_by_resource(own_claims)
         self.resources = {*(name for name, total in self._totals.items() if total), *self._claimed}
         self._has_own_deadline = not applied.added_deadline
-        self._takes_claims = template.row.takes_claims
         selector = {key: value for key, value in template.node_selector.items() if key not in applied.node_selector}
         self._selector = selector | applied.displaced_selector
         # On a stored pod, nodeName is the scheduler's choice.
@@ -148,9 +142,9 @@ class _Needs:
     def fit(self, profile: Profile) -> bool:
         return (
             self._fits_ranges(profile)
-            and not any(self._names.is_accelerator(name, profile) for name in self._in_others)
+            and not any(self.names.is_accelerator(name, profile) for name in self._in_others)
             and self._fits_nodes(profile)
-            and (self._takes_claims or not profile.claim_template)
+            and (self.template.row.takes_claims or not profile.claim_template)
             and self._reaches_pinned_node(profile)
             and self._fits_deadline(profile)
             and self._grants_tolerations(profile)
@@ -158,13 +152,13 @@ class _Needs:
 
     def _grants_tolerations(self, profile: Profile) -> bool:
         """`guards` would refuse those for a reserved taint that it neither covers nor narrows, and any nodeName."""
-        reserved, spec = reserved_keys(self._snapshot), self.template.spec.map()
+        reserved, spec = reserved_keys(self.snapshot), self.template.spec.map()
         if not reserved:
             return True
         if self._node_name:
             return False
-        granted = granted_by(profile, self._project, self._snapshot)
-        runtime_class = self._snapshot.get(RuntimeClass, text_at(spec, "runtimeClassName"))
+        granted = granted_by(profile, self.project, self.snapshot)
+        runtime_class = self.snapshot.get(RuntimeClass, text_at(spec, "runtimeClassName"))
         asked = [own for own in self._tolerations if own.effect or not own.key or not narrowed(own, granted)]
         if not self.template.kind.is_pod:  # The API server may add these to its pods.
             asked += map(Toleration.for_resource, filter(is_extended_resource, self._totals))
@@ -179,31 +173,31 @@ class _Needs:
         totals: dict[str, Quantity] = {}
         own: dict[str, list[Quantity]] = {}
         for name, total in self._totals.items():
-            if allowed := self._names.range_for(profile, name):
+            if allowed := self.names.range_for(profile, name):
                 totals[allowed.resource] = totals.get(allowed.resource, ZERO) + total
                 own[allowed.resource] = [amount for amount in self._own.get(name, Pair()) if amount is not None]
         for name, most in self._claimed.items():
-            if allowed := self._names.range_for(profile, name):
+            if allowed := self.names.range_for(profile, name):
                 if most is None:
                     return False
                 totals[allowed.resource] = totals.get(allowed.resource, ZERO) + Quantity.from_units(most)
                 own[allowed.resource] = [totals[allowed.resource]]
-        sized = self._settings.sized(profile, totals)
+        sized = self.snapshot.settings.sized(profile, totals)
         for allowed in sized.ranges:
             total, amounts = totals.get(allowed.resource, ZERO), own.get(allowed.resource, [])
             if total and not amounts and allowed.resource in ("cpu", "memory"):
                 total, amounts = self._with_default(allowed, sized)
-            allowance = self._settings.allowance(allowed.resource) if self._has_sidecars else ZERO
+            allowance = self.snapshot.settings.allowance(allowed.resource) if self._has_sidecars else ZERO
             if not all(map(allowed.allows, amounts)) or self._is_above(total, allowed, allowance):
                 return False
             needs_name = allowed.default and allowed.resource not in totals and not profile.claim_template
-            if needs_name and self._names.to_write(allowed.resource) is None:
+            if needs_name and self.names.to_write(allowed.resource) is None:
                 return False
         return True
 
     def _with_default(self, allowed: Range, profile: Profile) -> tuple[Quantity, list[Quantity]]:
         """The pod's total and the main container's amounts, where the user left those out but wrote others."""
-        resource, amounts = allowed.resource, self._amounts
+        resource, amounts = allowed.resource, self.amounts
         default = default_within_pod(amounts, resource, default_of(allowed, profile))
         shares = [(each.phase, pairs[resource].most) for each, pairs in amounts.by_container if resource in pairs]
         total = pod_total([*shares, (Phase.RUNNING, default.most)], ZERO)
@@ -214,11 +208,11 @@ class _Needs:
         resource = allowed.resource
         if allowed.maximum is None:
             return False
-        if resource not in ("cpu", "memory") or self._amounts.pod_level.get(resource, Pair()).limit:
+        if resource not in ("cpu", "memory") or self.amounts.pod_level.get(resource, Pair()).limit:
             return total > allowed.maximum + allowance
         needs_room = self.template.row.takes_sidecar_limits and any(
             each.name != self._main_name and each.phase is not Phase.INIT and not pairs.get(resource, Pair()).most
-            for each, pairs in self._amounts.by_container
+            for each, pairs in self.amounts.by_container
         )
         room = allowed.maximum + allowance
         return resource in self._unlimited or total > room or (needs_room and total == room)
@@ -233,7 +227,7 @@ class _Needs:
         """True also where it is pinned to no node, or to one that we cannot see."""
         if not self._pinned:
             return True
-        tolerations = (*self._tolerations, *granted_by(profile, self._project, self._snapshot))
+        tolerations = (*self._tolerations, *granted_by(profile, self.project, self.snapshot))
 
         def is_reached(node: Node) -> bool:
             lasting = (taint for taint in node.taints if not taint.transient_state)
@@ -253,9 +247,9 @@ class _Needs:
             rule = next((rule for rule in term if rule.key in _NODE_KEYS and rule.operator == "In"), None)
             if rule is None:
                 return []
-            named = list(filter(None, (self._snapshot.get(Node, name) for name in rule.values)))
+            named = list(filter(None, (self.snapshot.get(Node, name) for name in rule.values)))
             # Some clouds give a node a host name that differs from its name.
-            pinned += named or (node for node in self._snapshot.all(Node) if rule.holds_for(node.labels))
+            pinned += named or (node for node in self.snapshot.all(Node) if rule.holds_for(node.labels))
         return pinned
 
 

@@ -3,14 +3,12 @@
 from collections.abc import Iterable, Iterator
 
 from hwprofiles.engine.admission.codes import Code
-from hwprofiles.engine.admission.devices import Devices
 from hwprofiles.engine.admission.guards import Guards
 from hwprofiles.engine.admission.limits import Limits, invalid_amounts
 from hwprofiles.engine.admission.resolution import profile_of
 from hwprofiles.engine.profiles import summary
 from hwprofiles.engine.profiles.menu import default_of
 from hwprofiles.engine.profiles.requirement import required_profile
-from hwprofiles.engine.workloads.amounts import Amounts
 from hwprofiles.engine.workloads.binding import Binding, binding_of
 from hwprofiles.engine.workloads.claims import claim_entries
 from hwprofiles.engine.workloads.kserve import RUNTIME_MODELS, MultiNodeModel
@@ -40,23 +38,24 @@ def validate_bound(
     yield from validate_overrides(template, project, snapshot)
     yield from limits.violations(main)
     if template.row.is_multi_node_model:
-        yield from _validate_multi_node(template, profile, project, snapshot)
-    yield from _guarded(template, profile, project, snapshot, is_new=is_new)
+        yield from _validate_multi_node(limits)
+    yield from _guarded(Guards(template, profile, project, snapshot), is_new=is_new)
 
 
 def validate_unbound(template: Template, project: str, snapshot: Snapshot, *, is_new: bool) -> Iterator[Finding]:
     yield from validate_overrides(template, project, snapshot)
-    violations = _guarded(template, None, project, snapshot, is_new=is_new)
+    guards = Guards(template, None, project, snapshot)
+    violations = _guarded(guards, is_new=is_new)
     yield from violations
     if claim_entries(template) and (required_profile(snapshot) != "Never" or default_of(project, snapshot)):
-        yield from Devices(template, None, project, snapshot).missing_claims()
+        yield from guards.missing_claims()
     if required_profile(snapshot) != "Always" or any(o.code is Code.PROFILE_REQUIRED for o in violations):
         return
 
     # A coordinator needs no profile of its own, but may be no larger than the workers' allows.
     workers = _workers_binding(template) if template.coordinates else None
     if workers is None:
-        yield from Guards(project, snapshot).missing_profile(template)
+        yield guards.missing_profile()
     elif profile := profile_of(workers, project, snapshot):
         yield from Limits(template, profile, project, snapshot).totals_above_maximum(skip=set())
 
@@ -99,12 +98,10 @@ def _off_profiles_nodes(template: Template, profile: Profile, keys: Iterable[str
             yield Finding(Code.SELECTOR_CHANGED, message, (template.spec / "nodeSelector" / key).path)
 
 
-def _guarded(
-    template: Template, profile: Profile | None, project: str, snapshot: Snapshot, *, is_new: bool
-) -> list[Finding]:
-    workers = profile_of(_workers_binding(template), project, snapshot) if template.coordinates else None
-    violations = Guards(project, snapshot).violations(template, profile, is_new=is_new, workers=workers)
-    return [violation.finding for violation in violations]
+def _guarded(guards: Guards, *, is_new: bool) -> list[Finding]:
+    binding = _workers_binding(guards.template) if guards.template.coordinates else None
+    workers = profile_of(binding, guards.project, guards.snapshot)
+    return [violation.finding for violation in guards.violations(is_new=is_new, workers=workers)]
 
 
 def _workers_binding(template: Template) -> Binding | None:
@@ -112,20 +109,21 @@ def _workers_binding(template: Template) -> Binding | None:
     return next(filter(None, bindings), None)
 
 
-def _validate_multi_node(template: Template, profile: Profile, project: str, snapshot: Snapshot) -> Iterator[Finding]:
+def _validate_multi_node(limits: Limits) -> Iterator[Finding]:
     """The GPUs that KServe itself gives the pods of a multi-node model.
 
     With the backend `mp`, every pod gets `tensorParallelSize` GPUs, whatever its container asks for. With Ray, the
     default backend, no pod gets more than its container asks for, or one if that is none.
     """
+    template, profile, snapshot = limits.template, limits.profile, limits.snapshot
     model, subject = MultiNodeModel.of(template.anchor.node), f"profile {quoted(profile.name)}"
     path = (*template.spec.path, "tensorParallelSize")
-    runtimes = model.runtimes(project, snapshot)
+    runtimes = model.runtimes(limits.project, snapshot)
     ranges = summary.accelerators_of(profile, snapshot.settings)
     if not ranges and any(runtime.multi_node for runtime in runtimes):
         message = f"KServe gives GPUs to every pod of a model with workerSpec, and {subject} offers none. Use another."
         yield Finding(Code.UNLISTED_ACCELERATOR, message, template.spec.path)
-    asked = Amounts(template).resources
+    asked = limits.amounts.resources
     for allowed in [each for each in ranges if each.resource in asked] or ranges:
         advice = f"{subject} allows {allowed}. Lower it and raise pipelineParallelSize, or use another profile."
         for runtime in runtimes:

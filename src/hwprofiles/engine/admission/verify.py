@@ -9,14 +9,13 @@ from hwprofiles.engine.admission.codes import Code
 from hwprofiles.engine.admission.fields.claims import dropped_claims
 from hwprofiles.engine.admission.fields.deadline import deadline_violations
 from hwprofiles.engine.admission.fields.priority import dropped_class
-from hwprofiles.engine.admission.guards import ACCELERATOR_TOKEN, QUEUE_TOKEN, Guards
+from hwprofiles.engine.admission.guards import ACCELERATOR_TOKEN, QUEUE_TOKEN, Guards, Violation
 from hwprofiles.engine.admission.open_data_hub import SWITCHING, is_only_merged, is_switching
 from hwprofiles.engine.admission.pod_metadata import granted_to
 from hwprofiles.engine.admission.request import Decision, Request, enforced, malformed, stored_workload
 from hwprofiles.engine.admission.reserved_taints import are_queues_unreadable, reserved_keys
 from hwprofiles.engine.admission.resolution import profile_of, resolve
-from hwprofiles.engine.admission.restore import gpu_cluster_violations, is_restored
-from hwprofiles.engine.admission.trust import Trust, trust_in
+from hwprofiles.engine.admission.trust import Trust, gpu_cluster_violations, is_restored, trust_in
 from hwprofiles.engine.admission.validation import validate_bound, validate_unbound
 from hwprofiles.engine.workloads.binding import stored_binding_of
 from hwprofiles.engine.workloads.catalog import KINDS, kind_of
@@ -124,10 +123,13 @@ def _child_violations(
 
     Whatever the stored owner has itself was admitted, or is older than the guard, and may be handed down.
     """
-    guards = Guards(request.namespace, snapshot)
+
+    def violations(template: Template) -> Iterator[Violation]:
+        return Guards(template, None, request.namespace, snapshot).violations()
+
     owner = owner_of(request, snapshot)
     admitted = [template for stored in (old, owner) if stored for template in stored.templates]
-    inherited = {violation.token for template in admitted for violation in guards.violations(template, None)}
+    inherited = {violation.token for template in admitted for violation in violations(template)}
     inherited.update(token for template in admitted for token in granted_to(template))
     has_bound_owner = any(template.annotation(names.PROFILE_NAME) for template in admitted)
 
@@ -136,7 +138,7 @@ def _child_violations(
         if QUEUE_TOKEN in allowed:
             allowed.update(str(item) for flavor in snapshot.all(ResourceFlavor) for item in flavor.tolerations)
         is_bound = has_bound_owner or bool(template.annotation(names.PROFILE_NAME))
-        for violation in guards.violations(template, None):
+        for violation in violations(template):
             if violation.token not in allowed and not (is_bound and violation.token.startswith(ACCELERATOR_TOKEN)):
                 yield violation.finding
 

@@ -1,7 +1,7 @@
 """Warnings for where a profile that the user named does less than they would expect."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from hwprofiles.engine.admission.codes import Code
 from hwprofiles.engine.admission.devices import Devices
@@ -9,9 +9,10 @@ from hwprofiles.engine.admission.resolution import resolve
 from hwprofiles.engine.hardware.accelerators import leads_to_accelerators
 from hwprofiles.engine.workloads.binding import binding_of, object_binding_of
 from hwprofiles.engine.workloads.catalog import INFERENCE_SERVICE
-from hwprofiles.engine.workloads.templates import Container, Template, Workload
+from hwprofiles.engine.workloads.device_names import DeviceNames
+from hwprofiles.engine.workloads.record import Applied
+from hwprofiles.engine.workloads.templates import Template, Workload
 from hwprofiles.model import names
-from hwprofiles.model.amounts import Phase
 from hwprofiles.model.finding import Finding, warning
 from hwprofiles.model.knative import (
     FEATURES_NAME,
@@ -26,30 +27,6 @@ from hwprofiles.model.text import listed, quoted
 
 _KSERVE_MODE = "serving.kserve.io/deploymentMode"
 _RESEMBLES_BINDING = re.compile(r"(?i)([^/]*/)?hardware[-_.]?profiles?([-_.]?n[a-z]{0,4})?")
-
-
-def container_warnings(template: Template, main: Container | None, profile: Profile) -> Iterator[Finding]:
-    if template.annotation(names.MAIN_CONTAINER) or not profile.ranges:
-        return
-    if main is None:
-        message = (
-            f"{template.describe()} has no container, so profile {quoted(profile.name)} gives it placement "
-            "but no resources. Add a container or model to it."
-        )
-        yield warning(Code.NOTHING_TO_APPLY_TO, message, template.spec.path)
-        return
-
-    usual = template.usual_container_name
-    if usual in ("", main.name):
-        return
-    has_choice = sum(container.phase is Phase.RUNNING for container in template.containers()) > 1
-    # Where the operator brings the main container itself, any other in the manifest is likely a sidecar.
-    if has_choice or template.row.container_is_optional:
-        message = (
-            f"no container is named {quoted(usual)}, so profile {quoted(profile.name)} goes to the first, "
-            f"{template.describe(main)}. Name the right one in {names.MAIN_CONTAINER}."
-        )
-        yield warning(Code.CONTAINER_GUESSED, message, main.resources.path[:-1])
 
 
 def object_binding_warnings(
@@ -127,3 +104,27 @@ def no_gpu_warnings(template: Template, profile: Profile, project: str, snapshot
             "use a CPU profile."
         )
         yield warning(Code.GPU_NODE_WITHOUT_GPU, message, template.spec.path)
+
+
+def defaulted_accelerators(
+    injected: Sequence[tuple[Template, Profile, Applied]], project: str, snapshot: Snapshot
+) -> Iterator[Finding]:
+    """For roles that get the object's profile, where the author gave accelerators only to another role."""
+    is_accelerator = DeviceNames(snapshot).is_accelerator
+
+    def by_default(applied: Applied, profile: Profile) -> list[str]:
+        return [name for name in applied.limits if name in applied.requests and is_accelerator(name, profile)]
+
+    with_own = [
+        template
+        for template, profile, applied in injected
+        if Devices(template, profile, project, snapshot).accelerators and not by_default(applied, profile)
+    ]
+    for template, profile, applied in injected if with_own else ():
+        for name in by_default(applied, profile) if names.PROFILE_NAME in applied.annotations else ():
+            message = (
+                f"{template.title} asks for no accelerator, unlike {with_own[0].title}, but profile "
+                f"{quoted(profile.name)} gives it {applied.limits[name]} {name}. If it needs none, give it a profile "
+                f"of its own: put {names.PROFILE_NAME} on its template."
+            )
+            yield warning(Code.ACCELERATOR_DEFAULTED, message, template.spec.path)

@@ -7,9 +7,9 @@ from msgspec.structs import replace
 from hwprofiles.engine.admission.codes import Code as AdmissionCode
 from hwprofiles.engine.admission.request import Decision, Injected
 from hwprofiles.engine.hardware.capacity import Capacity
-from hwprofiles.engine.lint import advice
 from hwprofiles.engine.lint.codes import LintCode
 from hwprofiles.engine.lint.placeholders import name_placeholders
+from hwprofiles.engine.lint.profile import check_unit
 from hwprofiles.engine.profiles import recommend, summary
 from hwprofiles.engine.scheduling.prediction import FitCode, Verdict
 from hwprofiles.engine.simulation.simulation import Simulation
@@ -69,7 +69,7 @@ def _not_given(missing: Finding) -> Finding:
 def _check_units(template: Template) -> Iterator[Finding]:
     for amounts in (container.resources / side for container in template.containers() for side in SIDES):
         for resource, written in amounts.map().items():
-            yield from advice.check_unit(resource, written, (*amounts.path, resource))
+            yield from check_unit(resource, written, (*amounts.path, resource))
 
 
 def _check_runtime(manifest: Json, injected: Injected, project: str, snapshot: Snapshot) -> Iterator[Finding]:

@@ -1,27 +1,28 @@
 """Fills in the amounts that the user left out. What the user wrote is never changed or respelt."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from hwprofiles.engine.admission.codes import Code
 from hwprofiles.engine.admission.devices import Devices
 from hwprofiles.engine.admission.field_ownership import FieldOwnership
 from hwprofiles.engine.admission.fields.base import InjectedField, Part, Slot, Source
 from hwprofiles.engine.admission.fields.sidecar_limits import add_sidecar_limits, add_to_sidecar
-from hwprofiles.engine.admission.warnings import container_warnings
 from hwprofiles.engine.workloads.amounts import Amounts, Pair, default_of, default_within_pod, pairs_at
 from hwprofiles.engine.workloads.paths import Place
 from hwprofiles.engine.workloads.record import AddedAmounts, Applied, Record
 from hwprofiles.engine.workloads.template_cel import TemplateCel
 from hwprofiles.engine.workloads.templates import CONTAINER_LISTS, SIDES, Container, Template
 from hwprofiles.model import names
-from hwprofiles.model.amounts import as_quantity
-from hwprofiles.model.finding import Finding
+from hwprofiles.model.amounts import Phase, as_quantity
+from hwprofiles.model.finding import Finding, warning
 from hwprofiles.model.objects import Json, list_at, map_at, text_at
 from hwprofiles.model.profile import Profile, Range
 from hwprofiles.model.quantity import Quantity
 from hwprofiles.model.quota import LimitRange
 from hwprofiles.model.settings import count_of_accelerators
+from hwprofiles.model.text import quoted
 
 # "LimitRanger plugin set: cpu, memory request for container a; cpu limit for init container b"
 _PREFIX = "LimitRanger plugin set: "
@@ -58,7 +59,7 @@ class Resources(InjectedField):
         if main := template.main_container():
             applied.container = main.name
             _fill_in(template, main, source, applied)
-        yield from container_warnings(template, main, source.profile)
+        yield from _container_warnings(template, main, source.profile)
         yield from add_sidecar_limits(template, source, applied)
 
     def replay(self, template: Template, earlier: Applied, applied: Applied) -> None:
@@ -94,6 +95,30 @@ class Resources(InjectedField):
             for resource, pair in pairs.items()
             for side, amount in zip(SIDES, pair, strict=True)
         }
+
+
+def _container_warnings(template: Template, main: Container | None, profile: Profile) -> Iterator[Finding]:
+    if template.annotation(names.MAIN_CONTAINER) or not profile.ranges:
+        return
+    if main is None:
+        message = (
+            f"{template.describe()} has no container, so profile {quoted(profile.name)} gives it placement "
+            "but no resources. Add a container or model to it."
+        )
+        yield warning(Code.NOTHING_TO_APPLY_TO, message, template.spec.path)
+        return
+
+    usual = template.usual_container_name
+    if usual in ("", main.name):
+        return
+    has_choice = sum(container.phase is Phase.RUNNING for container in template.containers()) > 1
+    # Where the operator brings the main container itself, any other in the manifest is likely a sidecar.
+    if has_choice or template.row.container_is_optional:
+        message = (
+            f"no container is named {quoted(usual)}, so profile {quoted(profile.name)} goes to the first, "
+            f"{template.describe(main)}. Name the right one in {names.MAIN_CONTAINER}."
+        )
+        yield warning(Code.CONTAINER_GUESSED, message, main.resources.path[:-1])
 
 
 def _sidecars(template: Template, applied: Applied) -> list[tuple[Container, AddedAmounts]]:
