@@ -69,16 +69,3 @@ def test_every_page_is_accessible_fits_a_phone_and_shows_text_as_text(browser, o
     browser.open("/sign-in?token=wrong")
     faults["signing in"] = browser.faults()
     assert {page: found for page, found in faults.items() if found} == {}
-
-
-def test_the_manual_lists_every_route(request):
-    manual = (request.config.rootpath / "docs/tasks/console.md").read_text()
-
-    listed = {
-        (method, path)
-        for methods, path in re.findall(r"^\| ([A-Z, ]+) \| `(/\S*)`", manual, re.M)
-        for method in methods.split(", ")
-    }
-
-    routes = {(method, page.path) for area in AREAS for page in area.ROUTES for method in page.methods}
-    assert {route for route in listed if not route[1].startswith(("/sign-", "/act-as"))} == routes

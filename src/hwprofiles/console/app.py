@@ -19,22 +19,21 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hwprofiles.console import refusals
-from hwprofiles.console.context import FORM, AppState, Fields, NotSignedInError, Page, RequestContext
+from hwprofiles.console.context import FORM, AppState, NotSignedInError, Page, RequestContext
+from hwprofiles.console.forms.fields import Fields
 from hwprofiles.console.overview import StaleError
 from hwprofiles.console.rendering import STATIC
 from hwprofiles.console.routes import (
-    capacity,
     gpu_clusters,
     images,
     launch,
+    overviews,
     profile_editing,
     profile_moving,
     profiles,
-    projects,
     quotas,
     settings,
     usage,
-    volumes,
     workload_profile,
     workloads,
 )
@@ -46,13 +45,11 @@ from hwprofiles.model.settings import Settings
 log = logging.getLogger(__name__)
 
 AREAS = (
-    projects,
+    overviews,
     workloads,
     workload_profile,
     launch,
-    volumes,
     gpu_clusters,
-    capacity,
     quotas,
     usage,
     profile_editing,
@@ -148,11 +145,12 @@ def _respond(ctx: RequestContext, page: Page, *, is_open: bool) -> Response:
                 _require_own_form(ctx, is_open=is_open)
             if "project" in ctx.request.path_params:
                 ctx.enter(ctx.request.path_params["project"])
+            if page.path.startswith(profiles.LIST) and ctx.settings.disable_hardware_profiles:
+                advice = "An admin can switch them on in Cluster settings."
+                raise NotFoundError(404, f"The profile pages are switched off. {advice}")
             response = page.handler(ctx, **ctx.request.path_params)
         except (NotSignedInError, UnauthorizedError) as error:
-            if ctx.is_live_update:
-                return _live_update_failed(ctx, 401)
-            if ctx.is_own_post and not is_open:
+            if ctx.is_live_update or (ctx.is_own_post and not is_open):
                 advice = "Sign in again in another tab, and then send this form again."
                 return _failure_page(ctx, 401, "Your sign-in has lapsed", advice)
             return ctx.app.authenticator.challenge(ctx, str(error))
@@ -192,7 +190,7 @@ def _failure_page_for(ctx: RequestContext, error: HwpError) -> Response:
         return _failure_page(ctx, 503, "The console cannot reach the cluster", message)
     settings = Settings()
     with suppress(HwpError):
-        settings = ctx.viewer.settings
+        settings = ctx.settings
     message = refusals.explained(error, settings)
     if isinstance(error, ForbiddenError):
         return _failure_page(ctx, 403, "Not allowed", message)
@@ -201,21 +199,15 @@ def _failure_page_for(ctx: RequestContext, error: HwpError) -> Response:
     return _failure_page(ctx, 422, "That did not work", message)
 
 
-def _live_update_failed(ctx: RequestContext, status: int) -> Response:
-    """A page whose subject has gone reloads, to say so. Any other stays with a warning, to keep what was typed."""
-    has_gone = status in (403, 404) and not ctx.is_post
-    return Response(status_code=status, headers={"HX-Refresh": "true"} if has_gone else {"HX-Reswap": "none"})
-
-
 def _failure_page(ctx: RequestContext, status: int, title: str, message: str) -> Response:
     if ctx.is_live_update:
-        return _live_update_failed(ctx, status)
+        # A page whose subject has gone reloads, to say so. Any other stays with a warning, to keep what was typed.
+        has_gone = status in (403, 404) and not ctx.is_post
+        return Response(status_code=status, headers={"HX-Refresh": "true"} if has_gone else {"HX-Reswap": "none"})
     context = {"title": title, "message": message, "is_passing": status == 503}
     # Another site's form must never be offered with our own token in it.
     context["may_resend"] = ctx.is_own_post and status in (401, 403, 500, 503)
     if status < 500 and status != 401:
-        try:
+        with suppress(HwpError):  # Then the first error is shown without the navigation.
             return ctx.render("failure.html", status, **context)
-        except HwpError:
-            pass  # Show the first error without the navigation.
     return ctx.render_bare("failure.html", status, **context)

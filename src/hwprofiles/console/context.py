@@ -1,29 +1,35 @@
 """One request to the console, with all that a page needs to answer it."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any, Protocol
 
-from starlette.datastructures import ImmutableMultiDict
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from hwprofiles.console import refusals
+from hwprofiles.console.forms.fields import WHOLE_FORM, Errors, Fields
 from hwprofiles.console.overview import Memberships, Overview
 from hwprofiles.console.rendering import TEMPLATES
 from hwprofiles.console.session import CookieJar, Notice, Session
 from hwprofiles.console.viewer import Viewer
+from hwprofiles.engine.simulation.simulation import Simulation
 from hwprofiles.kube.client import Client
 from hwprofiles.kube.errors import ForbiddenError
 from hwprofiles.model import syntax
-from hwprofiles.model.api import NAMESPACE, ApiKind
-from hwprofiles.model.errors import HwpError
-from hwprofiles.model.finding import Finding
+from hwprofiles.model.api import NAMESPACE, POD, ApiKind
+from hwprofiles.model.errors import HwpError, RefusedError
+from hwprofiles.model.event import Event
+from hwprofiles.model.kueue import LocalQueue
+from hwprofiles.model.profile_manifest import StoredStatus
+from hwprofiles.model.settings import Settings
+from hwprofiles.model.snapshot import Snapshot, Table
 from hwprofiles.model.text import quoted
-
-Fields = ImmutableMultiDict[str, str]
+from hwprofiles.operations.models import ADMISSION_MODELS, SIMULATION_MODELS
+from hwprofiles.operations.snapshot import extended, from_cluster
 
 # Notices travel in a cookie.
 _LONGEST_NOTICE = 600
@@ -82,9 +88,11 @@ class RequestContext:
         self.session = session
         self.form = form
         self.query = request.query_params
+        self.search = self.query.get("search", "").strip().casefold()
         self.is_post = request.method == "POST"
         self.typed = form if self.is_post else self.query
         """The form, or what an address says to fill it with."""
+        self.errors = Errors()
         self.is_own_post = self.is_post and request.headers.get("Sec-Fetch-Site") == "same-origin"
         """Whether the browser's headers say that one of our own pages sent it."""
         self.is_live_update = "HX-Request" in request.headers
@@ -92,6 +100,7 @@ class RequestContext:
         """The value of the button that sent the form."""
         self.reading = cache(app.overview.reading)
         """Of the cluster, or for a project. The whole page sees the same one."""
+        self.snapshot_of = cache(self._read_project)
 
     @cached_property
     def viewer(self) -> Viewer:
@@ -99,9 +108,21 @@ class RequestContext:
         viewer.client.keeps_objects = not self.is_post or self.action in ("preview", "review")
         return viewer
 
+    @property
+    def client(self) -> Client:
+        return self.viewer.client
+
+    @property
+    def settings(self) -> Settings:
+        return self.viewer.settings
+
     @cached_property
     def projects(self) -> list[str]:
         return self.app.memberships.projects_of(self.viewer)
+
+    def sees_project(self, project: str) -> bool:
+        """For a row of a list, which must cost no access review of its own."""
+        return self.viewer.can("list", POD) or project in self.projects
 
     @cached_property
     def request_id(self) -> str:
@@ -109,8 +130,30 @@ class RequestContext:
         fields = sorted(field for field in self.form.multi_items() if field[0] not in ("csrf", "resent", "agreed"))
         return hashlib.sha256(repr(fields).encode()).hexdigest()[:16] if "nonce" in self.form else ""
 
-    def explained(self, error: Exception) -> str:
-        return refusals.explained(error, self.viewer.settings)
+    def _read_project(self, project: str) -> Snapshot:
+        """What admission reads for a project's workloads."""
+        client = self.client
+        snapshot = from_cluster(client, ADMISSION_MODELS, [project])
+        if not snapshot.knows(LocalQueue) and client.discover(LocalQueue.api.group, LocalQueue.api.kind):
+            # Kueue freezes a workload whether or not its owner may list the queues.
+            return snapshot.with_tables({LocalQueue: Table()})
+        return snapshot
+
+    def simulation_of(self, project: str) -> Simulation:
+        """With the nodes and pods as the console's own account sees them, and the project's events."""
+        reading = self.reading(project)
+        # The profiles' status only stands in for nodes and pods.
+        models = [each for each in SIMULATION_MODELS if each is not StoredStatus or not reading.capacity.knows_use]
+        snapshot = extended(reading.snapshot, self.client, [*models, Event], [project])
+        return Simulation(project, reading.capacity, snapshot)
+
+    @contextmanager
+    def showing_refusals(self) -> Iterator[None]:
+        """A refusal becomes an error of the form, which the handler then shows again."""
+        try:
+            yield
+        except RefusedError as error:
+            self.errors.add(WHOLE_FORM, refusals.explained(error, self.settings))
 
     @property
     def here(self) -> str:
@@ -119,23 +162,23 @@ class RequestContext:
 
     def enter(self, project: str) -> None:
         """The answer is the same whether or not someone else's project exists."""
-        if not (syntax.is_namespace_name(project) and self.viewer.may_enter(project) and self._exists(project)):
-            whom = self.viewer.settings.whom_to_ask
+        viewer = self.viewer
+        may_enter = syntax.is_namespace_name(project) and viewer.may_enter(project)
+        # A right in all namespaces also holds in namespaces that do not exist.
+        if not may_enter or (viewer.can("get", NAMESPACE) and self.client.find(NAMESPACE, project) is None):
+            whom = self.settings.whom_to_ask
             raise ForbiddenError(403, f"You have no project {quoted(project)}. Check the name, or ask {whom}.")
-
-    def _exists(self, project: str) -> bool:
-        """A right in all namespaces also holds in namespaces that do not exist."""
-        return not self.viewer.can("get", NAMESPACE) or self.viewer.client.find(NAMESPACE, project) is not None
 
     def require(self, verb: str, api: ApiKind, namespace: str = "") -> None:
         """Fails early, so that nobody fills in a form that the cluster would refuse."""
         if not self.viewer.can(verb, api, namespace):
-            raise ForbiddenError(403, refusals.no_right(verb, api.plural, namespace, self.viewer.settings))
+            raise ForbiddenError(403, refusals.no_right(verb, api.plural, namespace, self.settings))
 
     def render(self, template: str, status: int | None = None, **context: Any) -> Response:
-        """The status is 422 for a form that has `errors`, unless another is given."""
-        viewer, status = self.viewer, status or (422 if context.get("errors") else 200)
-        return self.render_bare(template, status, viewer=viewer, settings=viewer.settings, **context)
+        """Each page gets the form's `errors` and the path's `project`. With errors, the usual status is 422."""
+        context |= {"viewer": self.viewer, "settings": self.settings, "errors": self.errors}
+        project = self.request.path_params.get("project", "")
+        return self.render_bare(template, status or (422 if self.errors else 200), project=project, **context)
 
     def render_bare(self, template: str, status: int = 200, **context: Any) -> Response:
         """Without the navigation, which needs both a viewer and a cluster."""
@@ -160,15 +203,14 @@ class RequestContext:
             self.notify("warning", warning)
         return redirect(path)
 
-    def ask_first(self, question: str, verb: str, warnings: Sequence[Finding], cancel: str) -> Response | None:
+    def ask_first(
+        self, question: str, verb: str, warnings: Sequence[str], cancel: str = "", template: str = "confirm.html"
+    ) -> Response | None:
         """The page that asks. None if there is nothing to warn of, or the person has agreed to these very warnings."""
-        texts = [warning.for_console for warning in warnings]
-        agreement = hashlib.sha256(repr(texts).encode()).hexdigest()[:16]
-        if not texts or self.form.get("agreed") == agreement:
+        agreement = hashlib.sha256(repr(warnings).encode()).hexdigest()[:16]
+        if not warnings or self.form.get("agreed") == agreement:
             return None
-        return self.render(
-            "confirm.html", question=question, verb=verb, texts=texts, agreement=agreement, cancel=cancel
-        )
+        return self.render(template, question=question, verb=verb, texts=warnings, agreement=agreement, cancel=cancel)
 
     def back(self, otherwise: str) -> str:
         """The page that the form was sent from."""

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any, TypeVar, cast
 
 from hwprofiles.console.viewer import Viewer
@@ -153,10 +154,8 @@ class AskedOverview:
 
     def namespaces(self) -> list[Namespace]:
         own = self.client.connection.namespace
-        listed = read_table(self.client, Namespace).all() or from_cluster(self.client, [Namespace], [own]).all(
-            Namespace
-        )
-        return listed or [Namespace(name=own)]
+        listed = read_table(self.client, Namespace).all()
+        return listed or from_cluster(self.client, [Namespace], [own]).all(Namespace) or [Namespace(name=own)]
 
 
 Overview = FollowedOverview | AskedOverview
@@ -179,15 +178,12 @@ class Memberships:
         ]
         if viewer.can("list", POD):
             return names
-        if len(names) <= _NAMESPACES_REVIEWED_AFRESH:
-            return list(filter(viewer.may_enter, names))
-
         now, key = time.monotonic(), (viewer.name, viewer.groups, hash(tuple(names)))
         self._remembered = {who: entry for who, entry in list(self._remembered.items()) if entry[0] > now}
         if entry := self._remembered.get(key):
             return entry[1]
         with ThreadPoolExecutor(_REVIEWS_AT_ONCE) as pool:
-            answers = pool.map(viewer.may_enter, names)
-            projects = [name for name, is_member in zip(names, answers, strict=True) if is_member]
-        self._remembered[key] = (now + _MEMBERSHIP_SECONDS, projects)
+            projects = list(compress(names, pool.map(viewer.may_enter, names)))
+        if len(names) > _NAMESPACES_REVIEWED_AFRESH:
+            self._remembered[key] = (now + _MEMBERSHIP_SECONDS, projects)
         return projects

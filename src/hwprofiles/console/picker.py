@@ -1,7 +1,7 @@
 """The profiles that a person may pick here, for this purpose, and the size that they give the one they picked."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from hwprofiles.console import wording
 from hwprofiles.console.context import RequestContext
@@ -38,8 +38,7 @@ def is_same_device(resource: str, other: str, names: DeviceNames) -> bool:
     return len({names.class_of(each) or recommend.usual_class(each) for each in (resource, other)}) == 1
 
 
-@dataclass(frozen=True)
-class Choice:
+class Choice(NamedTuple):
     key: str
     profile: Profile
     availability: wording.Badge
@@ -50,8 +49,7 @@ class Choice:
     """The titles of retired profiles."""
 
 
-@dataclass(frozen=True)
-class SizeRow:
+class SizeRow(NamedTuple):
     allowed: Range
     request: str
     limit: str
@@ -221,12 +219,9 @@ class Picker:
         return memory.each * (self._amount_of(allowed, size).units if allowed else memory.least)
 
     def _amount_of(self, allowed: Range, size: Size) -> Quantity:
-        return _requested(size).get(self._written_as(allowed), allowed.default)
-
-
-def _requested(size: Size) -> dict[str, Quantity]:
-    """A request that is left out equals the limit."""
-    return {resource: Quantity.parse(text) for resource, text in (size.limits | size.requests).items()}
+        """A request that is left out equals the limit."""
+        text = (size.limits | size.requests).get(self._written_as(allowed))
+        return Quantity.parse(text) if text else allowed.default
 
 
 def _amount(text: str, row: SizeRow, field: str, errors: Errors) -> Quantity | None:

@@ -1,6 +1,7 @@
 """The templates, and the helpers that they may call."""
 
 import hashlib
+import json
 import secrets
 from collections import Counter
 from datetime import UTC, datetime, timedelta
@@ -14,6 +15,7 @@ from hwprofiles.engine.gpu_clusters.quota import occupied_in_words
 from hwprofiles.engine.launch.workbench import VOLUME_CLAIM
 from hwprofiles.engine.profiles import menu, summary
 from hwprofiles.engine.profiles.time_limit import limit_of
+from hwprofiles.engine.workloads import volumes
 from hwprofiles.model.api import HARDWARE_PROFILE, SETTINGS
 from hwprofiles.model.gpu_cluster import GPU_CLUSTER
 from hwprofiles.model.images import RuntimeImage
@@ -71,6 +73,7 @@ TEMPLATES.globals |= {"static_url": static_url, "menu": menu, "summary": summary
 TEMPLATES.globals |= {
     "nonce": partial(secrets.token_hex, 8),
     "limit_of": limit_of,
+    "volumes_in_words": volumes.in_words,
     "occupied_in_words": occupied_in_words,
 }
 TEMPLATES.filters |= {
@@ -79,6 +82,7 @@ TEMPLATES.filters |= {
     "counted": counted,
     "default_size": wording.default_size,
     "from_now": from_now,
+    "json": json.dumps,  # In ASCII and on one line, which a browser sends back unchanged.
     "moment": in_utc,
     "sentence": wording.sentence,
     "some_of": some_of,

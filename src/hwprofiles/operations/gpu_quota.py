@@ -46,15 +46,15 @@ def set_quota(
         raise ForbiddenError(403, message) from error
 
     if not dry_run:
-        await_counting(client, QUOTA_NAME, project, report)
+        _await_counting(client, project, report)
     return ResourceQuota.from_wire(stored)
 
 
-def await_counting(client: Client, name: str, project: str, report: Callable[[str], object]) -> None:
+def _await_counting(client: Client, project: str, report: Callable[[str], object]) -> None:
     """The API server goes by a quota's status, which kube-controller-manager writes."""
     started = nudged = time.monotonic()
     while True:
-        stored = client.get(RESOURCE_QUOTA, name, project)
+        stored = client.get(RESOURCE_QUOTA, QUOTA_NAME, project)
         hard = map_at(stored, "spec", "hard")
         is_counted = hard.get(CLUSTERS_KEY, "0") == "0" or CLUSTERS_KEY in map_at(stored, "status", "used")
         if is_counted and hard == map_at(stored, "status", "hard"):

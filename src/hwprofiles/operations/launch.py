@@ -81,24 +81,13 @@ def is_ours(tree: OwnerTree) -> bool:
 def volume_of(client: Client, project: str, name: str) -> Json | None:
     """A workbench's own volume. One that only has its name is someone else's."""
     found: Json | None = client.find(workbench.VOLUME_CLAIM, workbench.volume_name(name), project)
-    is_its_own = text_at(found, "metadata", "labels", workbench.LABEL) == name
-    return found if is_its_own and not dig(found, "metadata", "deletionTimestamp") else None
+    return found if _workbench_of(found) == name else None
 
 
 def kept_volumes(client: Client, project: str, workloads: Sequence[OwnerTree]) -> dict[str, Json]:
     """The volumes of deleted workbenches, by the name that gets each back. One that a pod mounts is still in use."""
-    try:
-        claims = client.items(workbench.VOLUME_CLAIM, project, labels=workbench.LABEL)
-    except ForbiddenError:
-        return {}
-    in_use = {tree.name for tree in workloads if is_our_workbench(tree)}
-    kept = {
-        name: claim
-        for claim in claims
-        if (name := text_at(claim, "metadata", "labels", workbench.LABEL)) not in in_use
-        and name_of(claim) == workbench.volume_name(name)
-        and not dig(claim, "metadata", "deletionTimestamp")
-    }
+    in_use = {"", *(tree.name for tree in workloads if is_our_workbench(tree))}
+    kept = {name: claim for claim in _claims(client, project) if (name := _workbench_of(claim)) not in in_use}
     pods = (pod for pod in client.items(POD, project) if not dig(pod, "metadata", "deletionTimestamp")) if kept else ()
     mounts = (volume for pod in pods for volume in list_at(pod, "spec", "volumes"))
     mounted = {text_at(volume, "persistentVolumeClaim", "claimName") for volume in mounts}
@@ -106,17 +95,20 @@ def kept_volumes(client: Client, project: str, workloads: Sequence[OwnerTree]) -
 
 
 def volumes_deleted_with(client: Client, tree: OwnerTree) -> list[str]:
-    try:
-        claims = client.items(workbench.VOLUME_CLAIM, tree.namespace)
-    except ForbiddenError:
-        claims = []
-    return volumes.deleted_with_workload(tree.manifest, tree.kind, claims)
+    return volumes.deleted_with_workload(tree.manifest, tree.kind, _claims(client, tree.namespace))
 
 
-def pod_of(client: Client, tree: OwnerTree) -> Json | None:
-    """A workbench's. A Notebook runs as a StatefulSet of its name too."""
-    pod: Json | None = client.find(POD, f"{tree.name}-0", tree.namespace)
-    return pod
+def _claims(client: Client, project: str) -> list[Json]:
+    with suppress(ForbiddenError):
+        return client.items(workbench.VOLUME_CLAIM, project)
+    return []
+
+
+def _workbench_of(claim: Json | None) -> str:
+    """Empty unless the claim is a workbench's volume, and is not being deleted."""
+    name = text_at(claim, "metadata", "labels", workbench.LABEL)
+    is_its_volume = text_at(claim, "metadata", "name") == workbench.volume_name(name)
+    return name if is_its_volume and not dig(claim, "metadata", "deletionTimestamp") else ""
 
 
 def token_of(client: Client, project: str, name: str) -> str:

@@ -101,19 +101,16 @@ class LiveCluster:
             self.caches[model].replace(read_table(self.client, model))
 
     def _follow_crd(self, old: InstalledCrd | None, new: InstalledCrd | None) -> None:
-        self._wake_absent_kinds(new)
-        if any(crd and crd.name == TRAIN_JOB_CRD for crd in (old, new)):
-            self._reload(TrainJobSchema)
-
-    def _wake_absent_kinds(self, crd: InstalledCrd | None) -> None:
-        """Also one that looks present: its CRD may have been deleted and created again before its watch noticed."""
+        """Wakes also a kind that looks present: its CRD may have been created again before its watch noticed."""
         for reflector in self._reflectors.values():
-            if crd and crd.name == reflector.api.resource:
+            if new and new.name == reflector.api.resource:
                 reflector.wake()
                 for seconds in _CRD_SETTLING_SECONDS:
                     timer = threading.Timer(seconds, reflector.wake)
                     timer.daemon = True
                     timer.start()
+        if any(crd and crd.name == TRAIN_JOB_CRD for crd in (old, new)):
+            self._reload(TrainJobSchema)
 
 
 class _Rereading(Generic[T]):

@@ -10,7 +10,7 @@ from hwprofiles.engine.profiles.edit import ProfileEdit
 from hwprofiles.engine.quotas.queues import is_lent
 from hwprofiles.engine.quotas.quota import Quota, Quotas
 from hwprofiles.engine.quotas.report import Waiting, uses_in, waiting_in
-from hwprofiles.engine.sharing.migration import OldQuota, counted_classes, has_own_class, old_quotas
+from hwprofiles.engine.sharing.migration import OldQuota, counted_classes, has_own_class, old_quotas, replaced_by
 from hwprofiles.engine.sharing.planning import plan_quota
 from hwprofiles.kube.client import Client
 from hwprofiles.kube.errors import ForbiddenError, NotFoundError
@@ -73,13 +73,20 @@ def plan(
     return plan_quota(menu.named(profile, project, snapshot), project, resource, changes, snapshot), snapshot
 
 
-def set_quota(client: Client, quota: Quota, snapshot: Snapshot, *, dry_run: bool = False) -> None:
-    """Returns once new pods wait for it. Only then does an old quota go, so that no moment is unguarded."""
-    _store(client, quota.stored, dry_run)
+def store(client: Client, quotas: Sequence[Quota], snapshot: Snapshot, *, dry_run: bool = False) -> None:
+    """Returns once new pods wait for them. Only then do the old quotas go, so that no moment is unguarded."""
+    for stored in (quota.stored for quota in quotas):
+        manifest = stored.as_manifest()
+        if stored.generation:
+            unchanged = {"op": "test", "path": "/metadata/generation", "value": stored.generation}
+            patch = [unchanged, {"op": "replace", "path": "/spec", "value": manifest["spec"]}]
+            client.patch(PROFILE_QUOTA, stored.name, stored.namespace, patch, dry_run=dry_run)
+        else:
+            client.create(PROFILE_QUOTA, manifest, dry_run=dry_run)
     if not dry_run:
-        _await_in_force(client, quota.stored)
-        old = old_quotas(quota.project, snapshot)
-        _remove_old(client, [each for each in old if (each.profile, each.resource) == (quota.profile, quota.resource)])
+        for quota in quotas:
+            _await_in_force(client, quota.stored)
+        _remove_old(client, [old for quota in quotas for old in replaced_by(quota, snapshot)])
 
 
 def remove_quota(client: Client, project: str, spelling: str, *, dry_run: bool = False) -> Profile:
@@ -119,14 +126,6 @@ def plan_migration(snapshot: Snapshot, projects: Sequence[str]) -> list[tuple[Ol
     return planned
 
 
-def migrate(client: Client, planned: Sequence[tuple[OldQuota, Quota]], *, dry_run: bool = False) -> None:
-    for _, quota in planned:
-        _store(client, quota.stored, dry_run)
-    for _, quota in () if dry_run else planned:
-        _await_in_force(client, quota.stored)
-    _remove_old(client, () if dry_run else [old for old, _ in planned])
-
-
 def remove_gates(client: Client) -> Iterator[str]:
     """After uninstalling. Yields each pod that is let go."""
     for pod in read_table(client, Pod).all():
@@ -155,23 +154,12 @@ def _read_for_change(client: Client, project: str) -> Snapshot:
     return snapshot
 
 
-def _store(client: Client, stored: ProfileQuota, dry_run: bool) -> None:
-    manifest = stored.as_manifest()
-    if not stored.generation:
-        client.create(PROFILE_QUOTA, manifest, dry_run=dry_run)
-        return
-    patch = [
-        {"op": "test", "path": "/metadata/generation", "value": stored.generation},
-        {"op": "replace", "path": "/spec", "value": manifest["spec"]},
-    ]
-    client.patch(PROFILE_QUOTA, stored.name, stored.namespace, patch, dry_run=dry_run)
-
-
 def _await_in_force(client: Client, stored: ProfileQuota) -> None:
     deadline = time.monotonic() + _IN_FORCE_SECONDS
-    while (ready := ProfileQuota.from_wire(client.get(PROFILE_QUOTA, stored.name, stored.namespace)).ready).get(
-        "status"
-    ) != "True":
+    while True:
+        ready = ProfileQuota.from_wire(client.get(PROFILE_QUOTA, stored.name, stored.namespace)).ready
+        if ready.get("status") == "True":
+            return
         if time.monotonic() > deadline:
             cause = ready.get("message") or "The controller has not seen it."
             raise RefusedError(
@@ -184,16 +172,13 @@ def _remove_old(client: Client, old: Sequence[OldQuota]) -> None:
     """A ResourceQuota's other limits stay. So does a PriorityClass, since workloads that name it need it."""
     for each in old:
         name, project = each.stored.name, each.stored.namespace
-        if not map_at(
-            client.patch(RESOURCE_QUOTA, name, project, {"spec": {"hard": {each.key: None}}}), "spec", "hard"
-        ):
+        left = client.patch(RESOURCE_QUOTA, name, project, {"spec": {"hard": {each.key: None}}})
+        if not map_at(left, "spec", "hard"):
             client.delete(RESOURCE_QUOTA, name, project)
     # The class would go on replacing the priority of the profile's workloads.
     if with_own_class := {each.profile.key: each.profile for each in old if has_own_class(each.profile)}:
-        quotas = read_table(client, ResourceQuota)
-        counted = {name for quota in quotas.all() for name in counted_classes(quota)}
+        counted = {name for quota in read_table(client, ResourceQuota).all() for name in counted_classes(quota)}
+        edit = ProfileEdit(annotations={names.POD_PRIORITY_CLASS: ""})
         for profile in with_own_class.values() if client.can("list", RESOURCE_QUOTA) else ():
             if profile.pod_priority_class not in counted:
-                profiles.update(
-                    client, profile.namespace, profile.name, ProfileEdit(annotations={names.POD_PRIORITY_CLASS: ""})
-                )
+                profiles.update(client, profile.namespace, profile.name, edit)

@@ -169,7 +169,8 @@ def migrate(target: Target, dry_run: bool) -> None:
       hwp quota migrate --from policy/ > quotas.yaml
     """
     projects = [target.namespace] if target.namespace else []
-    planned = profile_quota.plan_migration(target.snapshot(SHARING_MODELS, projects), projects)
+    snapshot = target.snapshot(SHARING_MODELS, projects)
+    planned = profile_quota.plan_migration(snapshot, projects)
     if not planned:
         output.note("There is no quota to convert.")
     elif target.is_offline:
@@ -180,7 +181,7 @@ def migrate(target: Target, dry_run: bool) -> None:
         for key in sorted({old.profile.key for old, _ in planned if has_own_class(old.profile)}):
             output.note(f"  {names.POD_PRIORITY_CLASS} on the profile {key}")
     else:
-        profile_quota.migrate(target.client, planned, dry_run=dry_run)
+        profile_quota.store(target.client, [quota for _, quota in planned], snapshot, dry_run=dry_run)
         for old, quota in planned:
             becomes = "would become" if dry_run else "is now"
             output.say(
@@ -193,7 +194,7 @@ def migrate(target: Target, dry_run: bool) -> None:
 
 def _set_for_profile(target: Target, quota: Quota, snapshot: Snapshot, dry_run: bool, output_format: str) -> None:
     project, profile = quota.project, quota.profile
-    profile_quota.set_quota(target.client, quota, snapshot, dry_run=dry_run)
+    profile_quota.store(target.client, [quota], snapshot, dry_run=dry_run)
     if dry_run and output_format in ("json", "yaml"):
         output.print_objects([quota.stored.as_manifest()], output_format)
         return

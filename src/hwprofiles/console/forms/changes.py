@@ -10,8 +10,8 @@ from typing import Any
 
 import msgspec
 
-from hwprofiles.console.context import Fields
-from hwprofiles.console.forms.fields import Errors
+from hwprofiles.console.context import RequestContext
+from hwprofiles.console.forms.fields import Fields, text_of
 from hwprofiles.model import names
 from hwprofiles.model.objects import Json, map_at, text_at
 from hwprofiles.model.profile_annotations import amounts_in
@@ -31,11 +31,6 @@ def shown_in(form: Fields) -> Json:
         return {}
 
 
-def as_field(shown: Json) -> str:
-    """In ASCII and on one line, which a browser sends back unchanged."""
-    return json.dumps(shown)
-
-
 def merged(shown: Any, sent: Any, stored: Any, field: str = "") -> Any:
     """`stored`, changed where `sent` differs from `shown`. None stands for a missing field."""
     if sent == shown:
@@ -53,12 +48,15 @@ def merged(shown: Any, sent: Any, stored: Any, field: str = "") -> Any:
     return {key: value for key, value in fields.items() if value is not None} or None
 
 
-def rebased(form: Fields, sent: Json, current: Json, errors: Errors) -> Json:
+def typed_in(ctx: RequestContext, current: Json, sent: Json | None = None) -> Json:
     """For a form of single fields: what it would hold had the person begun from `current`."""
-    shown = shown_in(form)
-    for field in (field for field in current if field in shown):
-        if shown[field] != sent[field] != current[field] != shown[field]:
-            errors.add(field, "Someone else changed this meanwhile. Save again to replace their change.")
+    if not ctx.is_post:
+        return current
+    form, shown = ctx.form, shown_in(ctx.form)
+    sent = sent or {key: key in form if isinstance(now, bool) else text_of(form, key) for key, now in current.items()}
+    for field in current:
+        if field in shown and shown[field] != sent[field] != current[field] != shown[field]:
+            ctx.errors.add(field, "Someone else changed this meanwhile. Save again to replace their change.")
     return {field: merged(shown.get(field), sent[field], current[field]) for field in current}
 
 

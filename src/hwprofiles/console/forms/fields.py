@@ -7,9 +7,9 @@ from itertools import zip_longest
 from typing import TypeVar
 
 from msgspec import Struct
+from starlette.datastructures import ImmutableMultiDict
 
-from hwprofiles.console.context import Fields
-
+Fields = ImmutableMultiDict[str, str]
 R = TypeVar("R", bound=Struct)
 
 WHOLE_FORM = ""

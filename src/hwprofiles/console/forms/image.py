@@ -2,8 +2,7 @@
 
 import re
 
-from hwprofiles.console.context import Fields
-from hwprofiles.console.forms.fields import Errors, as_sent, joined, text_of, whole_number, words_of
+from hwprofiles.console.forms.fields import Errors, Fields, as_sent, joined, text_of, whole_number, words_of
 from hwprofiles.model import syntax
 from hwprofiles.model.images import EnvironmentVariable, Runtime, RuntimeImage, is_image_reference
 from hwprofiles.model.objects import Json

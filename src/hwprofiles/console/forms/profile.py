@@ -5,9 +5,8 @@ from typing import Any, Self
 from msgspec import Struct
 from msgspec.structs import asdict, astuple
 
-from hwprofiles.console.context import Fields
 from hwprofiles.console.forms.changes import merged
-from hwprofiles.console.forms.fields import WHOLE_FORM, Errors, as_sent, rows_of, slug, text_of, whole_number
+from hwprofiles.console.forms.fields import WHOLE_FORM, Errors, Fields, as_sent, rows_of, slug, text_of, whole_number
 from hwprofiles.console.wording import decimal, field_title
 from hwprofiles.engine.profiles.edit import ProfileEdit, RangeEdit, edited
 from hwprofiles.engine.profiles.validation import problems_of

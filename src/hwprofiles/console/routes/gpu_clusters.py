@@ -6,9 +6,10 @@ from typing import Any
 
 from starlette.responses import Response
 
+from hwprofiles.console import refusals
 from hwprofiles.console.context import FORM, Page, RequestContext
 from hwprofiles.console.forms import changes
-from hwprofiles.console.forms.fields import WHOLE_FORM, Errors, text_of, whole_number
+from hwprofiles.console.forms.fields import WHOLE_FORM, text_of, whole_number
 from hwprofiles.engine.gpu_clusters.fabrics import default_fabric, fabric_of, fabrics_in
 from hwprofiles.engine.gpu_clusters.quota import ProjectQuota, quota_of, shortage
 from hwprofiles.engine.gpu_clusters.removal import Scope, plan_removal
@@ -18,6 +19,7 @@ from hwprofiles.model.api import RESOURCE_QUOTA
 from hwprofiles.model.errors import RefusedError
 from hwprofiles.model.fabric import Fabric
 from hwprofiles.model.gpu_cluster import GPU_CLUSTER, QUOTA_NAME, GpuCluster
+from hwprofiles.model.objects import Json
 from hwprofiles.model.request_ids import has_answered
 from hwprofiles.model.snapshot import Snapshot
 from hwprofiles.model.text import counted, quoted
@@ -32,53 +34,42 @@ _STILL_WAITING = "The request stands, and this page shows how it goes."
 
 
 def list_fabrics(ctx: RequestContext) -> Response:
-    return ctx.render("fabrics.html", fabrics=fabrics_in(gpu_clusters.read_project(ctx.viewer.client, "", [Fabric])))
+    return ctx.render("fabrics.html", fabrics=fabrics_in(gpu_clusters.read_project(ctx.client, "", [Fabric])))
 
 
 def list_clusters(ctx: RequestContext, project: str) -> Response:
-    snapshot = gpu_clusters.read_project(ctx.viewer.client, project)
+    snapshot = gpu_clusters.read_project(ctx.client, project)
     return ctx.render(
         "gpu_clusters.html",
-        project=project,
         clusters=sorted(snapshot.all(GpuCluster, project), key=lambda cluster: cluster.name),
         quota=_quota(ctx, project, snapshot),
         has_fabrics=bool(fabrics_in(snapshot)),
-        may_set_quota=ctx.viewer.client.can("patch", RESOURCE_QUOTA, project, QUOTA_NAME),
+        may_set_quota=ctx.client.can("patch", RESOURCE_QUOTA, project, QUOTA_NAME),
     )
 
 
 def edit_quota(ctx: RequestContext, project: str) -> Response:
-    client, errors = ctx.viewer.client, Errors()
-    if not client.can("patch", RESOURCE_QUOTA, project, QUOTA_NAME):
-        raise ForbiddenError(403, f"Only a platform admin may set a quota. Ask {ctx.viewer.settings.whom_to_ask}.")
-    quota = _quota(ctx, project, gpu_clusters.read_project(client, project))
-    typed = current = {"gpu_clusters": str(quota.gpu_clusters.limit), "nodes": str(quota.nodes.limit)}
-    if ctx.is_post:
-        typed = changes.rebased(ctx.form, {name: text_of(ctx.form, name) for name in current}, current, errors)
-        limits = {name: whole_number(text) for name, text in typed.items()}
-        for name in (name for name, limit in limits.items() if limit is None):
-            errors.add(name, "Give a whole number, 0 or more.")
-        if not errors:
+    if not ctx.client.can("patch", RESOURCE_QUOTA, project, QUOTA_NAME):
+        raise ForbiddenError(403, f"Only a platform admin may set a quota. Ask {ctx.settings.whom_to_ask}.")
+    quota = _quota(ctx, project, gpu_clusters.read_project(ctx.client, project))
+    current = {"gpu_clusters": str(quota.gpu_clusters.limit), "nodes": str(quota.nodes.limit)}
+    typed = changes.typed_in(ctx, current)
+    limits = {name: whole_number(text) for name, text in typed.items()}
+    for name in (name for name, limit in limits.items() if limit is None):
+        ctx.errors.add(name, "Give a whole number, 0 or more.")
+    if ctx.is_post and not ctx.errors:
+        with ctx.showing_refusals():
             try:
-                set_quota(client, project, gpu_clusters=limits["gpu_clusters"], nodes=limits["nodes"])
+                set_quota(ctx.client, project, gpu_clusters=limits["gpu_clusters"], nodes=limits["nodes"])
                 return ctx.done("The quota is saved.", LIST.format(project=project))
             except StillWaitingError as error:
                 return ctx.tell("warning", str(error), LIST.format(project=project))
-            except RefusedError as error:
-                errors.add(WHOLE_FORM, ctx.explained(error))
-    return ctx.render(
-        "gpu_quota.html",
-        project=project,
-        quota=quota,
-        typed=typed,
-        shown=changes.as_field(current),
-        errors=errors,
-    )
+    return ctx.render("gpu_quota.html", quota=quota, typed=typed, shown=current)
 
 
 def create_cluster(ctx: RequestContext, project: str) -> Response:
     ctx.require("create", GPU_CLUSTER, project)
-    client, errors = ctx.viewer.client, Errors()
+    client, errors = ctx.client, ctx.errors
     snapshot = gpu_clusters.read_project(client, project)
     name, description = text_of(ctx.form, "name"), text_of(ctx.form, "description")
     default = default_fabric(snapshot)
@@ -96,67 +87,44 @@ def create_cluster(ctx: RequestContext, project: str) -> Response:
                 warned_of = name
         if chosen is None:
             errors.add("fabric", "Pick a fabric.")
-        nodes = _counts(ctx, chosen, errors)
+        nodes = _counts(ctx, chosen)
         if chosen and not errors:
-            try:
-                cluster = gpu_clusters.create(
-                    client,
-                    project,
-                    name,
-                    description=description,
-                    fabric=chosen.name,
-                    nodes=nodes,
-                    request_id=ctx.request_id,
-                )
+            with ctx.showing_refusals():
+                request: Json = {"description": description, "fabric": chosen.name, "nodes": nodes}
+                cluster = gpu_clusters.create(client, project, name, **request, request_id=ctx.request_id)
                 return _when_granted(ctx, cluster, nodes, f"GPU cluster {quoted(name)} is created.")
-            except RefusedError as error:
-                errors.add(WHOLE_FORM, ctx.explained(error))
     quota = _quota(ctx, project, snapshot)
     return ctx.render(
         "new_gpu_cluster.html",
-        project=project,
         fabrics=fabrics_in(snapshot),
         chosen=chosen,
         quota=quota,
         shortage=shortage(project, snapshot, clusters=quota.gpu_clusters.used + 1),
         name_rule=NAME_RULE,
         warned_of=warned_of,
-        errors=errors,
     )
 
 
 def show_cluster(ctx: RequestContext, project: str, name: str) -> Response:
     """Its form adds nodes."""
-    client, errors = ctx.viewer.client, Errors()
-    snapshot = gpu_clusters.read_project(client, project)
+    snapshot = gpu_clusters.read_project(ctx.client, project)
     cluster = gpu_clusters.named(snapshot, project, name)
     fabric = fabric_of(cluster, snapshot)
-    if ctx.is_post:
-        nodes = _counts(ctx, fabric, errors)
-        if not (nodes or errors):
-            errors.add(WHOLE_FORM, "Say how many nodes to add.")
-        if not errors:
-            try:
-                grown = gpu_clusters.add_nodes(client, project, name, nodes, request_id=ctx.request_id)
-                return _when_granted(ctx, grown, nodes, f"Added {counted(sum(nodes.values()), 'node')}.")
-            except RefusedError as error:
-                errors.add(WHOLE_FORM, ctx.explained(error))
-    return ctx.render(
-        "gpu_cluster.html",
-        project=project,
-        cluster=cluster,
-        fabric=fabric,
-        quota=_quota(ctx, project, snapshot),
-        may_change=ctx.viewer.can("update", GPU_CLUSTER, project),
-        errors=errors,
-    )
+    nodes = _counts(ctx, fabric)
+    if ctx.is_post and not (nodes or ctx.errors):
+        ctx.errors.add(WHOLE_FORM, "Say how many nodes to add.")
+    if ctx.is_post and not ctx.errors:
+        with ctx.showing_refusals():
+            grown = gpu_clusters.add_nodes(ctx.client, project, name, nodes, request_id=ctx.request_id)
+            return _when_granted(ctx, grown, nodes, f"Added {counted(sum(nodes.values()), 'node')}.")
+    return ctx.render("gpu_cluster.html", cluster=cluster, fabric=fabric, quota=_quota(ctx, project, snapshot))
 
 
 def remove_node(ctx: RequestContext, project: str, name: str) -> Response:
     """A pool releases the named `node`, and a cloud some of a `platform`. With `withdraw`, only a request is meant."""
     ctx.require("update", GPU_CLUSTER, project)
     node, platform = ctx.query.get("node", ""), ctx.query.get("platform", "")
-    client, count = ctx.viewer.client, whole_number(ctx.query.get("count", "")) or 1
+    client, count = ctx.client, whole_number(ctx.query.get("count", "")) or 1
     nodes, members = ({}, [node]) if node else ({platform: count}, [])
     scope = Scope.PENDING if "withdraw" in ctx.query else Scope.MEMBERS
     cluster = gpu_clusters.get(client, project, name)
@@ -179,45 +147,39 @@ def remove_node(ctx: RequestContext, project: str, name: str) -> Response:
 
     verb = "Withdraw" if scope is Scope.PENDING else "Remove"
     title = f"{verb} {node or counted(count, f'{platform} node')} from {name}?"
-    return _confirmed(ctx, project, name, remove, title=title, lead=removal.effect, verb=verb, result=removal.result)
+    return _confirmed(ctx, cluster, remove, title=title, lead=removal.effect, verb=verb, result=removal.result)
 
 
 def delete_cluster(ctx: RequestContext, project: str, name: str) -> Response:
     ctx.require("delete", GPU_CLUSTER, project)
-    client = ctx.viewer.client
+    cluster = (gpu_clusters.find if ctx.is_post else gpu_clusters.get)(ctx.client, project, name)
 
     def delete(force: Force) -> Response:
         outcome = "is deleted"
+        if cluster and cluster.uid != ctx.form.get("uid"):
+            raise RefusedError(f"This {quoted(name)} is newer than the one that you saw. Look at it first.")
         with suppress(NotFoundError):  # The form was sent before.
-            if gpu_clusters.get(client, project, name).uid != ctx.form.get("uid"):
-                raise RefusedError(f"This {quoted(name)} is newer than the one that you saw. Look at it first.")
-            if gpu_clusters.delete(client, project, name, force=force).finalizers:
+            if cluster and gpu_clusters.delete(ctx.client, project, name, force=force).finalizers:
                 outcome = "is being deleted, with its machines"
         return ctx.done(f"GPU cluster {quoted(name)} {outcome}.", LIST.format(project=project))
 
-    lead = "Its nodes are given back to the fabric, and its hardware profile goes."
-    users = workloads.survey(client, [project]).using(project, name).workloads
-    try:
-        return _confirmed(ctx, project, name, delete, title=f"Delete {name}?", lead=lead, verb="Delete", users=users)
-    except NotFoundError:
-        if not ctx.is_post:
-            raise
+    if cluster is None:
         return delete(False)
+    lead = "Its nodes are given back to the fabric, and its hardware profile goes."
+    users = workloads.survey(ctx.client, [project], ctx.snapshot_of(project)).using(project, name).workloads
+    return _confirmed(ctx, cluster, delete, title=f"Delete {name}?", lead=lead, verb="Delete", users=users)
 
 
-def _confirmed(
-    ctx: RequestContext, project: str, name: str, act: Callable[[Force], Response], **context: Any
-) -> Response:
+def _confirmed(ctx: RequestContext, cluster: GpuCluster, act: Callable[[Force], Response], **context: Any) -> Response:
     """Force is offered only once the work in the way has been named, and overrides only that work."""
-    cluster, errors, work = gpu_clusters.get(ctx.viewer.client, project, name), Errors(), tuple[str, ...]()
+    work: tuple[str, ...] = ()
     if ctx.is_post:
         try:
             return act(ctx.form.get("work", "").split() if ctx.action == "force" else False)
         except RefusedError as error:
-            work = tuple(error.work) if isinstance(error, RequestRefusedError) else ()
-            errors.add(WHOLE_FORM, ctx.explained(error))
-    context |= {"project": project, "cluster": cluster, "url": _url(cluster), "errors": errors, "work": work}
-    return ctx.render("gpu_cluster_confirm.html", **context)
+            work = error.work if isinstance(error, RequestRefusedError) else ()
+            ctx.errors.add(WHOLE_FORM, refusals.explained(error, ctx.settings))
+    return ctx.render("gpu_cluster_confirm.html", cluster=cluster, url=_url(cluster), work=work, **context)
 
 
 def _quota(ctx: RequestContext, project: str, snapshot: Snapshot) -> ProjectQuota:
@@ -226,13 +188,13 @@ def _quota(ctx: RequestContext, project: str, snapshot: Snapshot) -> ProjectQuot
     return quota_of(project, overview.with_tables(snapshot.collections))
 
 
-def _counts(ctx: RequestContext, fabric: Fabric | None, errors: Errors) -> dict[str, int]:
+def _counts(ctx: RequestContext, fabric: Fabric | None) -> dict[str, int]:
     counts = {}
     for platform in fabric.platform_names if fabric else ():
         field = f"nodes:{fabric and fabric.name}:{platform}"
         count = whole_number(text_of(ctx.form, field) or "0")
         if count is None:
-            errors.add(field, "Give a whole number of nodes.")
+            ctx.errors.add(field, "Give a whole number of nodes.")
         elif count:
             counts[platform] = count
     return counts
@@ -241,7 +203,7 @@ def _counts(ctx: RequestContext, fabric: Fabric | None, errors: Errors) -> dict[
 def _when_granted(ctx: RequestContext, cluster: GpuCluster, nodes: dict[str, int], notice: str) -> Response:
     try:
         if nodes:
-            gpu_clusters.await_nodes(ctx.viewer.client, cluster, nodes, _ANSWER_SECONDS, request_id=ctx.request_id)
+            gpu_clusters.await_nodes(ctx.client, cluster, nodes, _ANSWER_SECONDS, request_id=ctx.request_id)
     except StillWaitingError:
         return ctx.tell("info", _STILL_WAITING, _url(cluster))
     return ctx.done(notice, _url(cluster))

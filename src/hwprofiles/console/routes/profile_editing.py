@@ -8,7 +8,7 @@ from starlette.responses import Response
 
 from hwprofiles.console.context import FORM, Page, RequestContext
 from hwprofiles.console.forms import changes
-from hwprofiles.console.forms.fields import WHOLE_FORM, Errors, slug
+from hwprofiles.console.forms.fields import WHOLE_FORM, slug
 from hwprofiles.console.forms.profile import ProfileForm
 from hwprofiles.console.overview import Reading
 from hwprofiles.console.routes.profiles import (
@@ -16,7 +16,6 @@ from hwprofiles.console.routes.profiles import (
     ONE,
     add_once,
     readable_profiles,
-    require_profile_pages,
     stored_profile,
     warnings_of,
     writable_namespaces,
@@ -45,20 +44,20 @@ from hwprofiles.operations import profiles
 from hwprofiles.operations.preview import Preview
 from hwprofiles.operations.snapshot import read_table
 
+_CREATE = "Create hardware profile"
 _MOST_SUGGESTIONS = 200
 
 
 def create_profile(ctx: RequestContext) -> Response:
-    require_profile_pages(ctx)
-    namespaces = _namespaces(ctx)
+    namespaces = writable_namespaces(ctx)
     asked = ctx.query.get("namespace", "")
     accelerators = [name for name in ctx.query.get("identifiers", "").split(",") if name not in ("", "cpu", "memory")]
     form = ProfileForm.blank(asked if asked in namespaces else namespaces[0], accelerators)
-    return _Editor(ctx, "Create hardware profile", form, namespaces).answer()
+    return _Editor(ctx, _CREATE, form, namespaces).answer()
 
 
 def duplicate_profile(ctx: RequestContext, namespace: str, name: str) -> Response:
-    source, namespaces = stored_profile(ctx, namespace, name), _namespaces(ctx)
+    source, namespaces = stored_profile(ctx, namespace, name), writable_namespaces(ctx)
     form = ProfileForm.showing(source)
     title = Profile.from_wire(source).display_name
     taken = {each.name for each in readable_profiles(ctx)}
@@ -75,26 +74,10 @@ def edit_profile(ctx: RequestContext, namespace: str, name: str) -> Response:
     except NotFoundError:
         if not ctx.is_post or ctx.is_live_update:
             raise
-        require_profile_pages(ctx)
-        editor = _Editor(ctx, "Create hardware profile", ProfileForm(), _namespaces(ctx), target=f"{LIST}/new")
-        return editor.refusing("Someone deleted this profile while you were editing. You can create it again.")
+        ctx.errors.add(WHOLE_FORM, "Someone deleted this profile while you were editing. You can create it again.")
+        return _Editor(ctx, _CREATE, ProfileForm(), writable_namespaces(ctx), target=f"{LIST}/new").show()
     title = f"Edit {Profile.from_wire(stored).display_name}"
     return _Editor(ctx, title, ProfileForm.showing(stored), [], stored=stored).answer()
-
-
-def _namespaces(ctx: RequestContext) -> list[str]:
-    namespaces = writable_namespaces(ctx)
-    ctx.require("create", HARDWARE_PROFILE, next(iter(namespaces), ""))
-    return namespaces or ["default"]
-
-
-class _ClashError(Exception):
-    def __init__(self, current: Json, subjects: list[str]) -> None:
-        super().__init__(
-            f"Someone else changed this profile meanwhile, and the two changes clash in {some_of(subjects)}. "
-            "The form now has your changes on top of theirs. Review it again to see how it differs from the profile."
-        )
-        self.current = current
 
 
 @dataclass
@@ -123,65 +106,64 @@ class _Editor:
     def answer(self) -> Response:
         ctx, form = self.ctx, self.form
         if ctx.action not in ("review", "save"):
-            return self._show(Errors(), focus=form.change_rows(ctx.action))
+            return self.show(focus=form.change_rows(ctx.action))
         form.drop_idle_rows(self.shown)
-        if errors := form.errors(errors_in(self._lint(form))):
-            return self._show(errors)
-        try:
-            if self.stored is None:
-                return self._create(self._manifest(form))
-            if ctx.action == "review":
-                return self._review(self.stored)
-            return self._done(profiles.rewrite(ctx.viewer.client, form.namespace, form.name, self._edited), "saved")
-        except _ClashError as clash:
-            self.form = ProfileForm.showing(form.applied_to(clash.current, self.shown, ctx.viewer.settings))
-            self.shown = self._as_shown(clash.current)
-            return self.refusing(str(clash))
-        except profiles.NameTakenError:
-            return self.refusing(f"There is a profile {quoted(form.resource_name)} here already.", "name")
-        except RefusedError as error:
-            return self.refusing(ctx.explained(error))
-
-    def refusing(self, message: str, field: str = WHOLE_FORM) -> Response:
-        return self._show(Errors({field: [message]}))
+        ctx.errors = form.errors(errors_in(self._lint(form)))
+        if ctx.errors:
+            return self.show()
+        with ctx.showing_refusals():
+            try:
+                if self.stored is None:
+                    return self._create(self._manifest(form))
+                if ctx.action == "review":
+                    return self._review(self.stored)
+                return self._done(profiles.rewrite(ctx.client, form.namespace, form.name, self._edited), "saved")
+            except profiles.NameTakenError:
+                ctx.errors.add("name", f"There is a profile {quoted(form.resource_name)} here already.")
+        return self.show()
 
     def _as_shown(self, manifest: Json) -> Json:
-        return ProfileForm.showing(manifest).written(self.ctx.viewer.settings)
+        return ProfileForm.showing(manifest).written(self.ctx.settings)
 
     def _lint(self, form: ProfileForm) -> list[Finding]:
         """Of what the form alone says, so that each path leads back to a field."""
         blank = editing.blank(form.resource_name, form.namespace)
-        return lint_profile(exported(changes.merged({}, form.written(self.ctx.viewer.settings), blank)))
+        return lint_profile(exported(changes.merged({}, form.written(self.ctx.settings), blank)))
 
     def _manifest(self, form: ProfileForm) -> Json:
         name = form.resource_name
         start = (
             editing.copied(self.source, name, form.namespace) if self.source else editing.blank(name, form.namespace)
         )
-        return form.applied_to(self.stored or start, self.shown, self.ctx.viewer.settings)
+        return form.applied_to(self.stored or start, self.shown, self.ctx.settings)
 
     def _edited(self, current: Json) -> Json:
-        settings = self.ctx.viewer.settings
+        settings = self.ctx.settings
+        edited = self.form.applied_to(current, self.shown, settings)
         if subjects := self.form.clashes_with(current, self.shown, settings):
-            raise _ClashError(current, subjects)
-        return self.form.applied_to(current, self.shown, settings)
+            self.form, self.shown = ProfileForm.showing(edited), self._as_shown(current)
+            raise RefusedError(
+                f"Someone else changed this profile meanwhile, and the two changes clash in {some_of(subjects)}. The "
+                "form now has your changes on top of theirs. Review it again to see how it differs from the profile."
+            )
+        return edited
 
     def _create(self, manifest: Json) -> Response:
         ctx, profile = self.ctx, Profile.from_wire(manifest)
         add_once(ctx, manifest, dry_run=True)
-        question = ctx.ask_first(f"Create {quoted(profile.display_name)}?", "Create", warnings_of(ctx, [profile]), "")
+        question = ctx.ask_first(f"Create {quoted(profile.display_name)}?", "Create", warnings_of(ctx, [profile]))
         return question or self._done(add_once(ctx, manifest), "created")
 
     def _done(self, saved: profiles.Saved, outcome: str) -> Response:
         profile = Profile.from_wire(saved.manifest)
         warnings = [finding.for_console for finding in saved.warnings]
-        warnings += [SCOPE_OFF] if menu.is_switched_off_by_scope(profile, self.ctx.viewer.settings) else []
+        warnings += [SCOPE_OFF] if menu.is_switched_off_by_scope(profile, self.ctx.settings) else []
         return self.ctx.done(f"{quoted(profile.display_name)} is {outcome}.", LIST, warnings)
 
     def _review(self, stored: Json) -> Response:
         ctx, manifest = self.ctx, self._edited(stored)
         profile = Profile.from_wire(manifest)
-        preview = Preview(ctx.viewer.client, [profile], projects=ctx.projects)
+        preview = Preview(ctx.client, [profile], projects=ctx.projects)
         texts = [to_yaml([exported(each)]).splitlines() for each in (stored, manifest)]
         return ctx.render(
             "profile_review.html",
@@ -193,7 +175,7 @@ class _Editor:
             yaml=to_yaml([exported(manifest)]),
         )
 
-    def _show(self, errors: Errors, focus: str = "") -> Response:
+    def show(self, focus: str = "") -> Response:
         ctx, reading = self.ctx, self.ctx.reading()
         draft = copy.copy(self.form)
         draft.drop_idle_rows(self.shown)
@@ -208,10 +190,9 @@ class _Editor:
             title=self.title,
             target=self.target or ctx.request.url.path,
             form=self.form,
-            shown=changes.as_field(self.shown),
-            is_scope_off=menu.is_switched_off_by_scope(profile, ctx.viewer.settings),
+            shown=self.shown,
+            is_scope_off=menu.is_switched_off_by_scope(profile, ctx.settings),
             successors=[each for each in readable_profiles(ctx) if each.name != draft.name],
-            errors=errors,
             focus=focus,
             is_new=self.stored is None,
             namespaces=self.namespaces,

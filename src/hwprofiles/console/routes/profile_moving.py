@@ -7,7 +7,7 @@ from starlette.responses import Response
 from hwprofiles.console import refusals
 from hwprofiles.console.context import FORM, Page, RequestContext, redirect
 from hwprofiles.console.routes.profiles import ONE, stored_profile
-from hwprofiles.console.routes.workloads import would_stay_down
+from hwprofiles.console.workload import would_stay_down
 from hwprofiles.engine.hardware.capacity import Capacity
 from hwprofiles.engine.profiles import menu
 from hwprofiles.engine.scheduling.prediction import Prediction
@@ -17,7 +17,7 @@ from hwprofiles.engine.workloads import volumes
 from hwprofiles.engine.workloads.binding import ProfileName
 from hwprofiles.engine.workloads.owner_tree import OwnerTree
 from hwprofiles.model.api import HARDWARE_PROFILE
-from hwprofiles.model.finding import errors_in, warning
+from hwprofiles.model.finding import errors_in
 from hwprofiles.model.objects import text_at
 from hwprofiles.model.profile import Profile
 from hwprofiles.model.snapshot import Snapshot
@@ -55,7 +55,7 @@ class _Row:
 def move_workloads(ctx: RequestContext, namespace: str, name: str) -> Response:
     """Only the ticked workloads move, so none that came after the page was shown."""
     ctx.require("update", HARDWARE_PROFILE, namespace)
-    client, reading = ctx.viewer.client, ctx.reading()
+    client, reading = ctx.client, ctx.reading()
     profile = Profile.from_wire(stored_profile(ctx, namespace, name))
     users, url = users_of(client, profile, reading.snapshot, ctx.projects), ONE.format(namespace=namespace, name=name)
     targets = {each.key: each for each in menu.visible_from(namespace, users.snapshot) if _may_take_over(each, profile)}
@@ -79,7 +79,7 @@ def move_workloads(ctx: RequestContext, namespace: str, name: str) -> Response:
         if titles := [row.tree.title for row in chosen if row.stays_down]:
             cautions.append(f"These run now, and might not start again: {some_of(titles)}.")
         question = f"Move {counted(len(chosen), 'workload')} to {quoted(target.display_name)}?"
-        asked = ctx.ask_first(question, "Move", [warning("room", text) for text in cautions], url)
+        asked = ctx.ask_first(question, "Move", cautions, url)
         return asked or _carry_out(ctx, chosen, target, users.snapshot, url)
     return ctx.render(
         "profile_moving.html",
@@ -100,7 +100,7 @@ def _may_take_over(other: Profile, profile: Profile) -> bool:
 
 def _row(ctx: RequestContext, move: Move, capacity: Capacity, snapshot: Snapshot) -> _Row:
     tree, plan = move.tree, plan_move(move, capacity, snapshot)
-    if not ctx.viewer.can("patch", workloads.api_of(ctx.viewer.client, tree), tree.namespace):
+    if not ctx.viewer.can("patch", workloads.api_of(ctx.client, tree), tree.namespace):
         return _Row(plan, "You may not change it.")
     if plan.must_be_recreated:
         return _Row(plan, "It keeps the hardware that it was created with, so it has to be created again.")
@@ -118,7 +118,7 @@ def _carry_out(ctx: RequestContext, rows: list[_Row], target: Profile, snapshot:
     """One that fails does not stop the others."""
     if not rows:
         return ctx.tell("info", "No ticked workload is left to move.", url)
-    results = [moving.change_profile(ctx.viewer.client, row.plan.move, snapshot) for row in rows]
+    results = [moving.change_profile(ctx.client, row.plan.move, snapshot) for row in rows]
     failed = [each for each in results if each.error]
     told = (
         f"Moved {len(results) - len(failed)} of {counted(len(results), 'workload')} to {quoted(target.display_name)}."

@@ -1,16 +1,18 @@
 """Settings > Hardware profiles: the list, one profile, and what takes no form."""
 
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
+from msgspec.structs import replace
 from starlette.responses import Response
 
 from hwprofiles.console import refusals, wording
 from hwprofiles.console.context import ACTION, FORM, Page, RequestContext
-from hwprofiles.console.overview import Reading
-from hwprofiles.engine.discover.proposal import propose
+from hwprofiles.engine.discover.proposal import Proposal, propose
 from hwprofiles.engine.lint.codes import LintCode
 from hwprofiles.engine.lint.profile import lint_profile
 from hwprofiles.engine.profiles import menu
@@ -19,13 +21,11 @@ from hwprofiles.engine.profiles.export import exported, fingerprint
 from hwprofiles.engine.profiles.managed_by import managed_by_warning
 from hwprofiles.engine.profiles.validation import problems_of
 from hwprofiles.engine.quotas.report import of_profile
-from hwprofiles.engine.scheduling import profile_fit
 from hwprofiles.kube.errors import ForbiddenError, NotFoundError
 from hwprofiles.manifests.writer import to_yaml
 from hwprofiles.model import names
 from hwprofiles.model.api import HARDWARE_PROFILE, NODE, SETTINGS, ApiKind
 from hwprofiles.model.errors import RefusedError
-from hwprofiles.model.finding import Finding
 from hwprofiles.model.objects import Json, name_of, namespace_of
 from hwprofiles.model.profile import Profile, profile_label
 from hwprofiles.model.request_ids import answering, has_answered
@@ -52,14 +52,8 @@ class ProfileRow:
     modified: str
 
 
-def require_profile_pages(ctx: RequestContext) -> None:
-    if ctx.viewer.settings.disable_hardware_profiles:
-        raise NotFoundError(404, "The profile pages are switched off. An admin can switch them on in Cluster settings.")
-
-
 def stored_profile(ctx: RequestContext, namespace: str, name: str) -> Json:
-    require_profile_pages(ctx)
-    found: Json | None = ctx.viewer.client.find(HARDWARE_PROFILE, name, namespace)
+    found: Json | None = ctx.client.find(HARDWARE_PROFILE, name, namespace)
     if found is None or not on_own_menus(ctx, [Profile.from_wire(found)]):
         raise NotFoundError(
             404, f"There is no profile {quoted(name)} in {quoted(namespace)}. It may have been deleted."
@@ -93,24 +87,23 @@ def on_own_menus(ctx: RequestContext, found: list[Profile]) -> list[Profile]:
 
 
 def writable_namespaces(ctx: RequestContext, api: ApiKind = HARDWARE_PROFILE) -> list[str]:
-    """Where the viewer may create one, the global namespaces first."""
-    viewer = ctx.viewer
+    """Where the viewer may create one, the global namespaces first. Raises if that is nowhere."""
     existing = {each.name for each in ctx.app.overview.namespaces()}
-    global_namespaces = [name for name in viewer.settings.global_namespaces if viewer.can("create", api, name)]
-    return [
-        *([name for name in global_namespaces if name in existing] or global_namespaces[:1]),
-        *(name for name in ctx.projects if viewer.can("create", api, name)),
-    ]
+    shared = [name for name in ctx.settings.global_namespaces if ctx.viewer.can("create", api, name)]
+    found = [name for name in shared if name in existing] or shared[:1]
+    found += (name for name in ctx.projects if ctx.viewer.can("create", api, name))
+    ctx.require("create", api, next(iter(found), ""))
+    return found or ["default"]
 
 
-def warnings_of(ctx: RequestContext, written: list[Profile]) -> list[Finding]:
-    return Preview(ctx.viewer.client, written, projects=ctx.projects).warnings
+def warnings_of(ctx: RequestContext, written: Sequence[Profile] = (), **change: Any) -> list[str]:
+    return [each.for_console for each in Preview(ctx.client, written, projects=ctx.projects, **change).warnings]
 
 
 def add_once(ctx: RequestContext, manifest: Json, *, dry_run: bool = False) -> profiles.Saved:
     """A form that is sent twice finds the profile that it created itself, which is no refusal."""
     try:
-        return profiles.add(ctx.viewer.client, answering(manifest, ctx.request_id), dry_run=dry_run)
+        return profiles.add(ctx.client, answering(manifest, ctx.request_id), dry_run=dry_run)
     except profiles.NameTakenError:
         stored = stored_profile(ctx, namespace_of(manifest), name_of(manifest))
         if not has_answered(stored, ctx.request_id):
@@ -119,7 +112,6 @@ def add_once(ctx: RequestContext, manifest: Json, *, dry_run: bool = False) -> p
 
 
 def list_profiles(ctx: RequestContext) -> Response:
-    require_profile_pages(ctx)
     everything, reading = readable_profiles(ctx), ctx.reading()
     pods: Counter[tuple[str, str]] = Counter()
     for (namespace, label, _project), count in reading.capacity.profile_pods.items():
@@ -135,7 +127,7 @@ def list_profiles(ctx: RequestContext) -> Response:
         for profile in everything
         if _passes_filters(profile, ctx)
     ]
-    ordered = [profile.key for profile in _in_settings(everything, ctx.viewer.settings)]
+    ordered = [profile.key for profile in _in_settings(everything, ctx.settings)]
     is_offering = not everything and ctx.viewer.is_admin and ctx.viewer.sees_nodes
     return ctx.render(
         "profiles.html",
@@ -144,8 +136,8 @@ def list_profiles(ctx: RequestContext) -> Response:
         ordered=ordered,
         places={key: place for place, key in enumerate(ordered)},
         none_usable=bool(everything)
-        and not any(menu.state_of(each, ctx.viewer.settings) is menu.ProfileState.ENABLED for each in everything),
-        **(_proposal(ctx, reading) if is_offering else {"proposed": []}),
+        and not any(menu.state_of(each, ctx.settings) is menu.ProfileState.ENABLED for each in everything),
+        **(_with_fits(ctx, _proposal(ctx)) if is_offering else {"proposed": []}),
     )
 
 
@@ -161,12 +153,12 @@ def show_profile(ctx: RequestContext, namespace: str, name: str) -> Response:
         gpu_memory=reading.gpu_memory(profile),
         quotas=[
             (project, quota)
-            for project in filter(ctx.viewer.may_enter, limited)
+            for project in filter(ctx.sees_project, limited)
             for quota in of_profile(profile, reading.quota_uses(project))
         ],
         findings=[finding for finding in lint_profile(exported(manifest)) if finding.code != LintCode.PLACEHOLDER],
         managed_by=managed_by_warning(manifest),
-        users=users_of(ctx.viewer.client, profile, reading.snapshot, ctx.projects),
+        users=users_of(ctx.client, profile, reading.snapshot, ctx.projects),
         yaml=to_yaml([exported(manifest)]),
     )
 
@@ -185,21 +177,20 @@ def switch_profile(ctx: RequestContext, namespace: str, name: str) -> Response:
     title, verb = quoted(switched.display_name), "Enable" if enabled else "Disable"
     if question := ctx.ask_first(f"{verb} {title}?", verb, warnings_of(ctx, [switched]), ctx.back(LIST)):
         return question
-    saved = profiles.rewrite(ctx.viewer.client, namespace, name, switch)
+    saved = profiles.rewrite(ctx.client, namespace, name, switch)
     text = f"{title} is enabled." if enabled else f"{title} is disabled. Workloads that use it keep running."
     return ctx.done(text, ctx.back(LIST), list(filter(None, [managed_by_warning(saved.manifest)])))
 
 
 def move_profile(ctx: RequestContext, namespace: str, name: str) -> Response:
     """Puts it where the profile `to` stands, which is what both dragging and the arrows mean."""
-    require_profile_pages(ctx)
     ctx.require("patch", SETTINGS)
     moved, target, place = f"{namespace}/{name}", ctx.form.get("to", ""), 0
     changed = RefusedError("The menu has changed meanwhile, so nothing was moved. Look at it, then try again.")
 
     def reordered() -> Json:
         nonlocal place
-        settings = from_cluster(ctx.viewer.client, ()).settings
+        settings = from_cluster(ctx.client, ()).settings
         order = [profile.key for profile in _in_settings(readable_profiles(ctx), settings)]
         if moved not in order or target not in order:
             raise changed
@@ -213,7 +204,7 @@ def move_profile(ctx: RequestContext, namespace: str, name: str) -> Response:
         unseen = [entry for entry in settings.profile_order or () if entry not in order]
         return {"profileOrder": order if ctx.viewer.can("list", HARDWARE_PROFILE) else order + unseen}
 
-    change_settings(ctx.viewer.client, reordered)
+    change_settings(ctx.client, reordered)
     return ctx.done(f"{quoted(name)} is now number {place + 1} on the menu.", LIST)
 
 
@@ -225,11 +216,10 @@ def _in_settings(found: list[Profile], settings: Settings) -> list[Profile]:
 
 def delete_profile(ctx: RequestContext, namespace: str, name: str) -> Response:
     ctx.require("delete", HARDWARE_PROFILE, namespace)
-    require_profile_pages(ctx)
     if ctx.is_post:
         try:
             with suppress(NotFoundError):  # The form was sent before.
-                profiles.delete(ctx.viewer.client, namespace, name, based_on=ctx.form.get("based_on", ""))
+                profiles.delete(ctx.client, namespace, name, based_on=ctx.form.get("based_on", ""))
         except profiles.ChangedMeanwhileError as error:
             return ctx.tell("danger", str(error), ctx.here)
         return ctx.done(f"{quoted(name)} is deleted.", LIST)
@@ -240,18 +230,17 @@ def delete_profile(ctx: RequestContext, namespace: str, name: str) -> Response:
         profile=profile,
         based_on=fingerprint(manifest),
         managed_by=managed_by_warning(manifest),
-        preview=Preview(ctx.viewer.client, deleted=[profile], projects=ctx.projects),
+        preview=Preview(ctx.client, deleted=[profile], projects=ctx.projects),
     )
 
 
 def discover_profiles(ctx: RequestContext) -> Response:
-    require_profile_pages(ctx)
     ctx.require("list", NODE)
-    proposal = _proposal(ctx, ctx.reading())
+    proposal = _proposal(ctx)
     if not ctx.is_post:
-        return ctx.render("discover.html", **proposal)
-    chosen = [manifest for manifest in proposal["manifests"] if name_of(manifest) in ctx.form.getlist("name")]
-    listed = ctx.viewer.client.items(HARDWARE_PROFILE, proposal["namespace"])
+        return ctx.render("discover.html", **_with_fits(ctx, proposal))
+    chosen = [manifest for manifest in proposal.profiles if name_of(manifest) in ctx.form.getlist("name")]
+    listed = ctx.client.items(HARDWARE_PROFILE, writable_namespaces(ctx)[0])
     added = [each for each in listed if has_answered(each, ctx.request_id)]  # The form was sent before.
     chosen = [each for each in chosen if name_of(each) not in map(name_of, added)]
     if not (chosen or added):
@@ -267,33 +256,28 @@ def discover_profiles(ctx: RequestContext) -> Response:
     return ctx.done(f"Added {counted(len(chosen) + len(added), 'profile')}.", LIST)
 
 
-def _proposal(ctx: RequestContext, reading: Reading) -> Json:
-    ctx.require("create", HARDWARE_PROFILE, namespace := next(iter(writable_namespaces(ctx)), ""))
+def _proposal(ctx: RequestContext) -> Proposal:
+    """With its profiles in the first namespace that the viewer may write."""
+    reading, namespace = ctx.reading(), writable_namespaces(ctx)[0]
     proposal = propose(reading.capacity, reading.snapshot, "", only_new=True)
     manifests = [each | {"metadata": each["metadata"] | {"namespace": namespace}} for each in proposal.profiles]
-    proposed = [
-        {"profile": profile, "fit": profile_fit.fit(profile, reading.capacity, reading.snapshot)}
-        for profile in map(Profile.from_wire, manifests)
-    ]
-    return {
-        "namespace": namespace,
-        "manifests": manifests,
-        "proposed": proposed,
-        "skipped": proposal.skipped,
-        "notes": proposal.notes,
-    }
+    return replace(proposal, profiles=manifests)
+
+
+def _with_fits(ctx: RequestContext, proposal: Proposal) -> Json:
+    found = map(Profile.from_wire, proposal.profiles)
+    return {"proposal": proposal, "proposed": [(profile, ctx.reading().fit(profile)) for profile in found]}
 
 
 def _passes_filters(profile: Profile, ctx: RequestContext) -> bool:
-    search, state, purpose, scope = (ctx.query.get(name, "") for name in ("search", "state", "purpose", "scope"))
-    settings = ctx.viewer.settings
+    state, purpose, scope = (ctx.query.get(name, "") for name in ("state", "purpose", "scope"))
     resources = (allowed.resource for allowed in profile.ranges)
     text = " ".join((profile.display_name, profile.name, profile.namespace, profile.description, *resources))
     return (
-        search.strip().casefold() in text.casefold()
-        and (not state or menu.state_of(profile, settings) == state)
+        ctx.search in text.casefold()
+        and (not state or menu.state_of(profile, ctx.settings) == state)
         and (not purpose or profile.serves(purpose))
-        and (not scope or menu.is_global(profile, settings) == (scope == "global"))
+        and (not scope or menu.is_global(profile, ctx.settings) == (scope == "global"))
     )
 
 

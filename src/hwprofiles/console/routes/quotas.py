@@ -7,12 +7,11 @@ from starlette.responses import Response
 
 from hwprofiles.console.context import FORM, Page, RequestContext
 from hwprofiles.console.forms import changes
-from hwprofiles.console.forms.fields import WHOLE_FORM, Errors, text_of, whole_number
+from hwprofiles.console.forms.fields import Errors, whole_number
 from hwprofiles.engine.profiles import menu
 from hwprofiles.engine.quotas.quota import accelerators_in, why_not_countable
 from hwprofiles.engine.quotas.report import of_profile
 from hwprofiles.engine.sharing.migration import all_uses
-from hwprofiles.model.errors import RefusedError
 from hwprofiles.model.objects import Json
 from hwprofiles.model.pod import Pod
 from hwprofiles.model.profile import Profile
@@ -27,15 +26,13 @@ _MOST_WAITING = 100
 
 
 def list_quotas(ctx: RequestContext) -> Response:
-    query = ctx.request.query_params
-    chosen, search = query.get("project", ""), query.get("q", "").strip().lower()
-    if chosen:
+    if chosen := ctx.query.get("project", ""):
         ctx.enter(chosen)
-    reading, may_set = ctx.app.overview.reading(chosen or None), ctx.viewer.can("patch", PROFILE_QUOTA)
-    projects = [chosen] if chosen else [each for each in ctx.projects if search in each]
+    reading, may_set = ctx.reading(chosen or None), ctx.viewer.can("patch", PROFILE_QUOTA)
+    projects = [chosen] if chosen else [each for each in ctx.projects if ctx.search in each]
     quotas = reading.quotas
     if projects and not quotas.snapshot.knows(Pod):
-        quotas = profile_quota.read(ctx.viewer.client, projects[:_MOST_PROJECTS])
+        quotas = profile_quota.read(ctx.client, projects[:_MOST_PROJECTS])
     snapshot, shown = quotas.snapshot, projects[:_MOST_PROJECTS]
     uses = {project: all_uses(project, quotas) for project in shown}
     profiles = [
@@ -58,23 +55,20 @@ def list_quotas(ctx: RequestContext) -> Response:
 
 
 def edit_quota(ctx: RequestContext, project: str, namespace: str, name: str) -> Response:
-    client, errors, profile = ctx.viewer.client, Errors(), f"{namespace}/{name}"
-    resource = ctx.request.query_params.get("resource", "")
-    if ctx.is_post and ctx.form.get("action") == "remove":
-        profile_quota.remove_quota(client, project, profile)
+    profile, resource = f"{namespace}/{name}", ctx.query.get("resource", "")
+    if ctx.action == "remove":
+        profile_quota.remove_quota(ctx.client, project, profile)
         return ctx.done(f"{project} no longer has a quota of its own for {quoted(name)}.", LIST)
-    quota, _ = profile_quota.plan(client, project, profile, resource, {})
-    typed = current = _as_typed(quota.limits)
-    if ctx.is_post:
-        typed = changes.rebased(ctx.form, {field: text_of(ctx.form, field) for field in current}, current, errors)
-        limits = _read(typed, errors)
-        try:
-            if not errors:
-                profile_quota.set_quota(client, *profile_quota.plan(client, project, profile, resource, limits))
-                return ctx.done("The quota is saved, and in force.", LIST)
-        except RefusedError as error:
-            errors.add(WHOLE_FORM, ctx.explained(error))
-    return ctx.render("quota_form.html", quota=quota, typed=typed, shown=changes.as_field(current), errors=errors)
+    quota, _ = profile_quota.plan(ctx.client, project, profile, resource, {})
+    current = _as_typed(quota.limits)
+    typed = changes.typed_in(ctx, current)
+    limits = _read(typed, ctx.errors)
+    if ctx.is_post and not ctx.errors:
+        with ctx.showing_refusals():
+            planned, snapshot = profile_quota.plan(ctx.client, project, profile, resource, limits)
+            profile_quota.store(ctx.client, [planned], snapshot)
+            return ctx.done("The quota is saved, and in force.", LIST)
+    return ctx.render("quota_form.html", quota=quota, typed=typed, shown=current)
 
 
 def _can_be_limited(profile: Profile, snapshot: Snapshot) -> bool:

@@ -48,12 +48,11 @@ _ROWS_SHOWN = 20
 
 
 def show_usage(ctx: RequestContext, project: str = "") -> Response:
-    _require_access(ctx, project)
     splits = {name: name.capitalize() for name in (*(() if project else ["project"]), "profile", "model")}
-    splits |= {LABEL_PREFIX + key: key for key in ctx.viewer.settings.usage_labels}
+    splits |= {LABEL_PREFIX + key: key for key in ctx.settings.usage_labels}
     by, measure = ctx.query.get("by") or next(iter(splits)), ctx.query.get("measure") or next(iter(_MEASURES))
     resource = ctx.query.get("resource", "")
-    form: dict[str, Any] = {"project": project, "splits": splits, "by": by, "measures": _MEASURES, "measure": measure}
+    form: dict[str, Any] = {"splits": splits, "by": by, "measures": _MEASURES, "measure": measure}
     try:
         if unknown := [chosen for chosen, choices in ((by, splits), (measure, _MEASURES)) if chosen not in choices]:
             raise HwpError(f"This page cannot show usage by {quoted(unknown[0])}. Choose from the lists.")
@@ -98,18 +97,10 @@ def show_usage(ctx: RequestContext, project: str = "") -> Response:
 
 def download_usage(ctx: RequestContext, project: str = "") -> Response:
     """Split in every way, so that a spreadsheet can add it up in any."""
-    _require_access(ctx, project)
-    query = _query(ctx, project, (*GROUPINGS, *(LABEL_PREFIX + key for key in ctx.viewer.settings.usage_labels)))
+    query = _query(ctx, project, (*GROUPINGS, *(LABEL_PREFIX + key for key in ctx.settings.usage_labels)))
     name = "-".join(filter(None, ("usage", project, str(query.first_day), str(query.last_day))))
     headers = {"Content-Disposition": f'attachment; filename="{name}.csv"'}
     return Response(_read(ctx, query)[0].as_csv(query.label_keys), headers=headers, media_type="text/csv")
-
-
-def _require_access(ctx: RequestContext, project: str) -> None:
-    if not project and not ctx.viewer.can("list", USAGE_RECORD):
-        raise ForbiddenError(
-            403, "Only platform admins see the usage of all projects. Yours is on your project's page."
-        )
 
 
 def _query(ctx: RequestContext, project: str, by: Iterable[str]) -> UsageQuery:
@@ -121,6 +112,9 @@ def _read(ctx: RequestContext, query: UsageQuery, *also_by: tuple[str, ...]) -> 
     viewer, own = ctx.viewer, ctx.app.own_client
     if viewer.can("list", USAGE_RECORD):
         return read_usage(viewer.client, query, viewer.settings.currency, also_by)
+    if not query.project:
+        advice = "Yours is on your project's page."
+        raise ForbiddenError(403, f"Only platform admins see the usage of all projects. {advice}")
     if not own.can("list", USAGE_RECORD):
         raise ForbiddenError(
             403,
@@ -135,7 +129,7 @@ def _idle_now(ctx: RequestContext, project: str) -> list[tuple[Pod, IdleGpus]]:
     if not ctx.viewer.can("list", POD, project):
         return []
     try:
-        snapshot = ctx.app.overview.reading(project or None).snapshot
+        snapshot = ctx.reading(project or None).snapshot
     except StaleError:
         return []
     tariff, now = Tariff(snapshot), datetime.now(UTC)

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from hwprofiles.engine.doctor.checks import examine
-from hwprofiles.engine.doctor.facts import Facts, warning
+from hwprofiles.engine.doctor.facts import Facts
 from hwprofiles.engine.profiles import menu
 from hwprofiles.engine.quotas.quota import resolve
 from hwprofiles.model import names
 from hwprofiles.model.cluster import Namespace
-from hwprofiles.model.finding import Finding, Severity
+from hwprofiles.model.finding import Finding, Fix, Severity, warning
 from hwprofiles.model.profile import Profile
 from hwprofiles.model.profile_quota import ProfileQuota
 from hwprofiles.model.snapshot import Snapshot
@@ -48,7 +48,7 @@ def _changed_defaults(before: Snapshot, after: Snapshot) -> Iterator[Finding]:
         if old != new:
             change = f"changes from {old or 'none'} to {new or 'none'}"
             cause = f"The default profile of project {quoted(project.name)} {change}."
-            yield _warning("default-profiles", cause, "Workloads keep the profile that they have.")
+            yield warning("default-profiles", cause, fix=Fix("Workloads keep the profile that they have."))
 
 
 def _hidden_by(profile: Profile, snapshot: Snapshot) -> Iterator[Finding]:
@@ -60,7 +60,7 @@ def _hidden_by(profile: Profile, snapshot: Snapshot) -> Iterator[Finding]:
             f"{profile.key} hides {hidden.key}: a workload in {quoted(profile.namespace)} that gives only the name "
             "gets the project's profile."
         )
-        yield _warning("visibility", cause, "To offer both, choose another name.")
+        yield warning("visibility", cause, fix=Fix("To offer both, choose another name."))
 
 
 def _left_behind(profile: Profile, snapshot: Snapshot, *, is_deleted: bool) -> Iterator[Finding]:
@@ -70,12 +70,8 @@ def _left_behind(profile: Profile, snapshot: Snapshot, *, is_deleted: bool) -> I
         whose = f"a quota in {some_of(projects)}" if projects else "a default quota"
         outcome = "It would no longer hold, and what waits for it would start." if is_deleted else "It goes on holding."
         cause = f"{profile.key} has {whose}. {outcome}"
-        yield _warning("profile-quotas", cause, "Set one for the profile that they use next.")
+        yield warning("profile-quotas", cause, fix=Fix("Set one for the profile that they use next."))
     if limit := profile.annotations.get(names.STOP_WORKBENCHES_AFTER):
         outcome = "Those that run now would no longer be stopped." if is_deleted else "Those that run keep that limit."
         cause = f"{profile.key} stops workbenches after {limit.strip()}. {outcome}"
-        yield _warning("workbench-limits", cause, "Give the profile that they use next a limit too.")
-
-
-def _warning(check: str, cause: str, fix: str) -> Finding:
-    return replace(warning(cause, fix), code=check)
+        yield warning("workbench-limits", cause, fix=Fix("Give the profile that they use next a limit too."))

@@ -124,7 +124,7 @@ def workload(options: JobOptions, hardware: JobHardware) -> Json:
 
     # A shell has no log worth keeping.
     spec: Json = {"ttlSecondsAfterFinished": 60 if options.is_shell else HOURS_KEPT * 3600, **_failure_policy(options)}
-    annotations = {names.PROFILE_NAME: hardware.profile.name, names.PROFILE_NAMESPACE: hardware.profile.namespace}
+    annotations = parts.binding_to(hardware.profile)
     if options.is_distributed:
         spec |= {"completionMode": "Indexed", "completions": options.pods, "parallelism": options.pods}
         pod["subdomain"] = options.name
@@ -134,20 +134,19 @@ def workload(options: JobOptions, hardware: JobHardware) -> Json:
         if at_once > 1:
             # Otherwise Kueue admits all of a Job's pods or none, and a sweep above the quota would never start.
             annotations[_PARTIAL_ADMISSION] = "1"
-    metadata = _metadata(options) | {"annotations": annotations}
-    return parts.manifest(JOB, metadata, spec=spec | {"template": {"spec": pod}})
+    metadata = {"name": options.name, "namespace": options.project, "annotations": annotations}
+    return JOB.manifest(options.name, metadata=metadata, spec=spec | {"template": {"spec": pod}})
 
 
 def companions(options: JobOptions) -> list[Json]:
     found = []
     if options.code:
         # A Secret, because the role `view` reads ConfigMaps, and code often has a token in it.
-        metadata = _metadata(options) | {"name": _code_name(options)}
         data = {"code.tar.gz": base64.b64encode(options.code).decode()}
-        found.append(parts.manifest(SECRET, metadata, immutable=True, data=data))
+        found.append(SECRET.manifest(_code_name(options), options.project, immutable=True, data=data))
     if options.is_distributed:
         spec = {"clusterIP": "None", "selector": {NAME_LABEL: options.name}, "publishNotReadyAddresses": True}
-        found.append(parts.manifest(SERVICE, _metadata(options), spec=spec))
+        found.append(SERVICE.manifest(options.name, options.project, spec=spec))
     return found
 
 
@@ -169,10 +168,6 @@ def one_task_of(job: Json) -> Json:
     task["spec"] |= {"completions": 1, "parallelism": 1}
     task["metadata"]["annotations"].pop(_PARTIAL_ADMISSION, None)
     return task
-
-
-def _metadata(options: JobOptions) -> Json:
-    return {"name": options.name, "namespace": options.project}
 
 
 def _code_name(options: JobOptions) -> str:
@@ -260,13 +255,7 @@ def _environment(options: JobOptions, accelerators: int | None) -> list[Json]:
 
 def sample_job(profile: Profile, limits: Json, pods: int) -> Json:
     """A Job of so many pods on this profile."""
-    annotations = {names.PROFILE_NAME: profile.name, names.PROFILE_NAMESPACE: profile.namespace}
-    if profile.visibility:
-        annotations[names.PURPOSE] = min(profile.visibility)
-    container = {"name": "main", "resources": {"limits": limits}}
-    return {
-        "apiVersion": "batch/v1",
-        "kind": "Job",
-        "metadata": {"name": profile.name, "annotations": annotations},
-        "spec": {"parallelism": pods, "template": {"spec": {"containers": [container]}}},
-    }
+    purpose = {names.PURPOSE: min(profile.visibility)} if profile.visibility else {}
+    metadata = {"name": profile.name, "annotations": parts.binding_to(profile) | purpose}
+    pod = {"containers": [{"name": CONTAINER, "resources": {"limits": limits}}]}
+    return JOB.manifest(profile.name, metadata=metadata, spec={"parallelism": pods, "template": {"spec": pod}})

@@ -27,24 +27,25 @@ class LaunchSpec(Struct, frozen=True, kw_only=True):
     """The same for the same request sent again."""
 
 
-def metadata(launch: LaunchSpec, labels: dict[str, str], name: str = "") -> Json:
-    return {"name": name or launch.name, "namespace": launch.project, "labels": labels}
+def part(api: ApiKind, launch: LaunchSpec, labels: dict[str, str], name: str = "", **content: object) -> Json:
+    manifest = api.manifest(name or launch.name, launch.project, **content)
+    manifest["metadata"]["labels"] = labels
+    return manifest
 
 
 def workload(api: ApiKind, launch: LaunchSpec, labels: dict[str, str], purpose: str, spec: Json) -> Json:
-    annotations = {names.PURPOSE: purpose}
-    if launch.profile:
-        annotations |= {names.PROFILE_NAME: launch.profile.name, names.PROFILE_NAMESPACE: launch.profile.namespace}
-    return manifest(api, metadata(launch, labels) | {"annotations": annotations}, spec=spec)
+    manifest = part(api, launch, labels, spec=spec)
+    manifest["metadata"]["annotations"] = {names.PURPOSE: purpose} | binding_to(launch.profile)
+    return manifest
 
 
-def manifest(api: ApiKind, metadata: Json, **content: object) -> Json:
-    return {"apiVersion": api.api_version, "kind": api.kind, "metadata": metadata, **content}
+def binding_to(profile: Profile | None) -> dict[str, str]:
+    return {names.PROFILE_NAME: profile.name, names.PROFILE_NAMESPACE: profile.namespace} if profile else {}
 
 
 def service(launch: LaunchSpec, labels: dict[str, str]) -> Json:
     ports = [{"name": "http", "port": SERVICE_PORT, "targetPort": "http"}]
-    return manifest(SERVICE, metadata(launch, labels), spec={"selector": labels, "ports": ports})
+    return part(SERVICE, launch, labels, spec={"selector": labels, "ports": ports})
 
 
 def resources(launch: LaunchSpec) -> Json:

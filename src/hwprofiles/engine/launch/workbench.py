@@ -49,16 +49,13 @@ def unknown_placeholder(pattern: str) -> str:
 
 def volume(launch: LaunchSpec, size: str) -> Json:
     spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": size}}}
-    return parts.manifest(
-        VOLUME_CLAIM, parts.metadata(launch, {LABEL: launch.name}, volume_name(launch.name)), spec=spec
-    )
+    return parts.part(VOLUME_CLAIM, launch, {LABEL: launch.name}, volume_name(launch.name), spec=spec)
 
 
 def companions(launch: LaunchSpec, token: str, api: ApiKind) -> list[Json]:
     """What lives and goes with the workload. Kubeflow makes a Notebook's Service itself."""
     labels = {LABEL: launch.name}
-    metadata = parts.metadata(launch, labels, secret_name(launch.name))
-    secret = parts.manifest(SECRET, metadata, stringData={TOKEN_KEY: token})
+    secret = parts.part(SECRET, launch, labels, secret_name(launch.name), stringData={TOKEN_KEY: token})
     return [secret] if api.kind == NOTEBOOK.name else [secret, parts.service(launch, labels)]
 
 

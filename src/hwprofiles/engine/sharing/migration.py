@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from hwprofiles.engine.profiles import menu, summary
-from hwprofiles.engine.quotas.quota import Quotas
+from hwprofiles.engine.quotas.quota import Quota, Quotas
 from hwprofiles.engine.quotas.report import QuotaUse, uses_in
 from hwprofiles.model.profile import Profile
 from hwprofiles.model.quota import QuotaScope, ResourceQuota
@@ -38,6 +38,11 @@ def old_quotas(project: str | None, snapshot: Snapshot) -> list[OldQuota]:
     ]
 
 
+def replaced_by(quota: Quota, snapshot: Snapshot) -> list[OldQuota]:
+    found = old_quotas(quota.project, snapshot)
+    return [old for old in found if (old.profile, old.resource) == (quota.profile, quota.resource)]
+
+
 def has_own_class(profile: Profile) -> bool:
     """Whether 0.2.0 made the profile's class only so that a quota could count it."""
     return profile.pod_priority_class.startswith(("hwprofiles-", "hwprofiles."))
@@ -49,9 +54,5 @@ def all_uses(project: str, quotas: Quotas) -> list[QuotaUse]:
 
 
 def counted_classes(quota: ResourceQuota) -> set[str]:
-    return {
-        name
-        for scope in quota.scopes
-        if (scope.name, scope.operator) == ("PriorityClass", "In")
-        for name in scope.values
-    }
+    scopes = (scope for scope in quota.scopes if (scope.name, scope.operator) == ("PriorityClass", "In"))
+    return {name for scope in scopes for name in scope.values}

@@ -11,7 +11,7 @@ from hwprofiles.engine.profiles.exemption import is_exempt
 from hwprofiles.engine.quotas.codes import QuotaCode
 from hwprofiles.engine.quotas.line import line_of
 from hwprofiles.engine.quotas.quota import Quota, Quotas, resolve
-from hwprofiles.engine.sharing.migration import old_quotas
+from hwprofiles.engine.sharing.migration import replaced_by
 from hwprofiles.model import syntax
 from hwprofiles.model.errors import RefusedError
 from hwprofiles.model.finding import Finding, Fix, Severity, errors_in
@@ -35,11 +35,7 @@ def plan_quota(profile: Profile, project: str, resource: str, changes: Mapping[s
         (each for each in Quotas(snapshot).for_profile(profile, project) if each.names == wanted.names), None
     )
     limits = current.limits if current else profile.default_quota or QuotaLimits()
-    old = [
-        each.use.limit or 0
-        for each in old_quotas(project, snapshot)
-        if (each.profile, each.resource) == (profile, wanted.resource)
-    ]
+    old = [each.use.limit or 0 for each in replaced_by(wanted, snapshot)]
     if current and not current.stored.is_default:
         blank = current.stored
     else:

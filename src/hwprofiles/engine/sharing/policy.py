@@ -42,43 +42,36 @@ _NEVER_PRUNED = {
 
 def policy_among(objects: Iterable[Json]) -> list[Json]:
     """Of these objects of `KINDS`, those that say who gets which hardware, cleaned and in order."""
-    by_kind: dict[str, list[Json]] = {api.kind: [] for api in KINDS}
-    for body in sorted(objects, key=lambda body: (namespace_of(body), name_of(body))):
-        by_kind[body["kind"]].append(body)
+    places = {api.kind: place for place, api in enumerate(KINDS)}
+    ordered = sorted(objects, key=lambda body: (places[body["kind"]], namespace_of(body), name_of(body)))
+    profiles = [Profile.from_wire(body) for body in ordered if body["kind"] == HARDWARE_PROFILE.kind]
+    classes, flavors = {each.pod_priority_class for each in profiles}, {each.flavor for each in profiles}
+    used_flavors = (body for body in ordered if body["kind"] == ResourceFlavor.api.kind and name_of(body) in flavors)
+    needed = {
+        PriorityClass.api.kind: classes,
+        ResourceFlavor.api.kind: flavors,
+        Topology.api.kind: {ResourceFlavor.from_wire(body).topology for body in used_flavors},
+        ResourceClaimTemplate.api.kind: {each.claim_template for each in profiles},
+    }
 
-    profiles = [Profile.from_wire(body) for body in by_kind[HARDWARE_PROFILE.kind]]
-    classes = {profile.pod_priority_class for profile in profiles}
-    flavors = [body for body in by_kind[ResourceFlavor.api.kind] if name_of(body) in {each.flavor for each in profiles}]
-    topologies = {ResourceFlavor.from_wire(body).topology for body in flavors}
-    chosen = [
-        *(exported_policy(body) for body in by_kind[PriorityClass.api.kind] if name_of(body) in classes),
-        *map(exported_policy, (*by_kind[SETTINGS.kind], *by_kind[FABRIC.kind])),
-        *(exported_policy(body) for body in by_kind[Topology.api.kind] if name_of(body) in topologies),
-        *map(exported_policy, flavors),
-        *(
-            exported_policy(body)
-            for body in by_kind[ResourceClaimTemplate.api.kind]
-            if any(name_of(body) == profile.claim_template for profile in profiles)
-        ),
-        *(
-            exported(body)
-            for body, profile in zip(by_kind[HARDWARE_PROFILE.kind], profiles, strict=True)
-            if not profile.belongs_to_gpu_cluster
-        ),
-        *map(exported_policy, by_kind[RuntimeImage.api.kind]),
-        *(
-            exported_policy(body)
-            for body in by_kind[RESOURCE_QUOTA.kind]
-            if name_of(body) == QUOTA_NAME or counted_classes(ResourceQuota.from_wire(body)) & classes
-        ),
-        *(exported_policy(body) for body in by_kind[PROFILE_QUOTA.kind] if not ProfileQuota.from_wire(body).is_default),
-    ]
-    return [*_namespaces(by_kind[NAMESPACE.kind], chosen, profiles), *chosen]
+    def is_policy(body: Json) -> bool:
+        match body["kind"]:
+            case HARDWARE_PROFILE.kind:
+                return not Profile.from_wire(body).belongs_to_gpu_cluster
+            case RESOURCE_QUOTA.kind:
+                return name_of(body) == QUOTA_NAME or bool(counted_classes(ResourceQuota.from_wire(body)) & classes)
+            case PROFILE_QUOTA.kind:
+                return not ProfileQuota.from_wire(body).is_default
+            case kind:
+                return name_of(body) in needed[kind] if kind in needed else kind != NAMESPACE.kind
+
+    chosen = [exported_policy(body) for body in ordered if is_policy(body)]
+    return [*_namespaces([body for body in ordered if body["kind"] == NAMESPACE.kind], chosen, profiles), *chosen]
 
 
 def exported_policy(manifest: Json) -> Json:
     """Without the marks of the tool that made it: Argo CD would take an image from our chart for a Helm hook."""
-    cleaned = disowned(manifest)
+    cleaned = exported(manifest) if manifest["kind"] == HARDWARE_PROFILE.kind else disowned(manifest)
     if manifest["kind"] == PriorityClass.api.kind:
         del cleaned["spec"]
         cleaned |= {field: manifest[field] for field in _CLASS_FIELDS if field in manifest}
