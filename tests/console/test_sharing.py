@@ -78,5 +78,6 @@ def test_an_admin_sets_and_removes_a_quota_and_a_member_sees_the_line(member, ad
 
     eventually(lambda: "1 of 1 in use 1 waiting 1 for each person." in member.open("/quotas"))
     assert f"second Pod in {project} l40s 1" in member.open("/quotas")
+    assert "second Pod Queued The project holds 1 of its 1" in member.open(f"/projects/{project}")
     assert "no longer has a quota" in admin.open(form).press("Remove quota")
     eventually(lambda: "Waiting" not in member.open("/quotas"))

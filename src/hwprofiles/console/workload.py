@@ -20,7 +20,7 @@ from hwprofiles.engine.scheduling.prediction import Prediction, Verdict
 from hwprofiles.engine.simulation.alternatives import Alternative
 from hwprofiles.engine.simulation.move import Move, Size, own_size
 from hwprofiles.engine.simulation.simulation import Simulation
-from hwprofiles.engine.why.evidence import Evidence
+from hwprofiles.engine.why.evidence import Evidence, ProjectObjects
 from hwprofiles.engine.why.explanation import Explanation, RunState
 from hwprofiles.engine.workloads import stopping
 from hwprofiles.engine.workloads.amounts import Amounts
@@ -74,7 +74,8 @@ class WorkloadView:
         if api is None or manifest is None or (known := kind_of(manifest, snapshot)) is None:
             message = f"Project {quoted(project)} has no {named.kind} {quoted(name)}. It may be deleted."
             raise NotFoundError(404, message)
-        evidence = Evidence(manifest, project, why.read_made_for(client, api, project, snapshot)[0], ())
+        made, _ = why.read_made_for(client, [api], project, snapshot)
+        evidence = Evidence(manifest, ProjectObjects([*made, manifest], project, snapshot))
         owners = (each for each in evidence.members if each["kind"] != POD.kind)
         trees = owner_trees(owners, evidence.pods, snapshot, with_finished=True)
         tree = next((each for each in trees if each.kind == known), OwnerTree(manifest, known))

@@ -1,13 +1,13 @@
 """Finds a workload and all that was made for it, in a cluster or in files, and explains it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import msgspec
 
 from hwprofiles.engine.hardware.capacity import Capacity
 from hwprofiles.engine.scheduling.prediction import Gap
 from hwprofiles.engine.simulation.simulation import Simulation
-from hwprofiles.engine.why.evidence import Evidence
+from hwprofiles.engine.why.evidence import Evidence, ProjectObjects
 from hwprofiles.engine.why.explain import explain
 from hwprofiles.engine.why.explanation import Explanation, RunState
 from hwprofiles.engine.workloads.catalog import kinds_for, kinds_named
@@ -60,7 +60,7 @@ def why_in_cluster(
         others = map(name_of, client.items(api, project))
         raise _not_found(api, name, f"in project {quoted(project)}", others, snapshot.settings)
 
-    in_project, unread = read_made_for(client, api, project, snapshot)
+    in_project, unread = read_made_for(client, [api], project, snapshot)
     explanation = _explained(root, in_project, project, snapshot, capacity)
     if not unread or explanation.state is RunState.RUNNING:
         return explanation
@@ -68,18 +68,20 @@ def why_in_cluster(
     return msgspec.structs.replace(explanation, not_considered=(*explanation.not_considered, gap))
 
 
-def read_made_for(client: Client, api: ApiKind, project: str, snapshot: Snapshot) -> tuple[list[Json], list[str]]:
-    """The objects that workloads of this kind may own, and the resources that could not be listed."""
+def read_made_for(
+    client: Client, apis: Collection[ApiKind], project: str, snapshot: Snapshot
+) -> tuple[list[Json], list[str]]:
+    """The objects that workloads of these kinds may own, and the resources that could not be listed."""
     in_project: list[Json] = []
     unread = [Event.api.resource] if snapshot.availability(Event) is Availability.FORBIDDEN else []
-    for made in _made_for(api, snapshot.settings):
+    for made in dict.fromkeys(each for api in apis for each in _made_for(api, snapshot.settings)):
         try:
             served = made if made.plural else client.discover(made.group, made.kind)
             in_project += client.items(served, project) if served else ()
         except NotFoundError:
             continue
         except ForbiddenError:
-            if made is POD and api.kind != POD.kind:
+            if made is POD and any(api.kind != POD.kind for api in apis):
                 raise
             # Rights are checked first, so a kind that is not installed is forbidden too.
             unread += [served.resource] if (served := client.discover(made.group, made.kind)) else []
@@ -115,7 +117,7 @@ def why_in_files(
     is_applied = (
         root.get("status") or dig(root, "metadata", "uid") or text_at(root, "metadata", "annotations", names.RECORD)
     )
-    if not is_applied and len(Evidence(root, project, in_project, ()).members) == 1:
+    if not is_applied and not ProjectObjects([*in_project, root], project, snapshot).owned_by(root):
         submitted = Simulation(project, capacity, snapshot).submit(root)
         if submitted.workload is None:
             return project, Explanation(
@@ -126,7 +128,7 @@ def why_in_files(
 
 
 def _explained(root: Json, in_project: list[Json], project: str, snapshot: Snapshot, capacity: Capacity) -> Explanation:
-    evidence = Evidence(root, project, in_project, snapshot.all(Event, project))
+    evidence = Evidence(root, ProjectObjects([*in_project, root], project, snapshot))
     try:
         return explain(evidence, project, capacity, snapshot)
     except ValueError as error:

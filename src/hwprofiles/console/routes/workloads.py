@@ -1,6 +1,5 @@
 """A project's workloads and the volumes that they left: their state, and what can be done to each."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -16,15 +15,13 @@ from hwprofiles.engine.inventory import listing
 from hwprofiles.engine.launch import workbench
 from hwprofiles.engine.profiles import menu
 from hwprofiles.engine.quotas.report import of_profile, quota_in_words
-from hwprofiles.engine.why.evidence import Evidence
+from hwprofiles.engine.why.evidence import Evidence, ProjectObjects
 from hwprofiles.engine.why.explain import explain
 from hwprofiles.engine.why.explanation import Explanation, RunState
 from hwprofiles.engine.workloads import volumes
-from hwprofiles.engine.workloads.owner_tree import Key, Owners
 from hwprofiles.kube.errors import NotFoundError
 from hwprofiles.model.errors import RefusedError
-from hwprofiles.model.event import Event
-from hwprofiles.model.objects import Json, dig, name_of
+from hwprofiles.model.objects import Json, dig
 from hwprofiles.model.profile import MODEL_SERVING, WORKBENCH
 from hwprofiles.model.text import quoted
 from hwprofiles.operations import launch, move, usage, why, workloads
@@ -72,29 +69,18 @@ def list_workloads(ctx: RequestContext, project: str) -> Response:
 
 
 def _states_of(ctx: RequestContext, project: str, rows: Sequence[WorkloadView]) -> list[Explanation]:
-    """Without what would start instead. Each object is read once, and given only to its own row."""
-    where = ctx.simulation_of(project)
-    apis = {row.api for row in rows}
-    made = [each for api in apis for each in why.read_made_for(ctx.client, api, project, where.snapshot)[0]]
-    owners = Owners([*made, *(row.tree.manifest for row in rows)])
-    owned: defaultdict[Key, list[Json]] = defaultdict(list)
-    for body in owners.objects.values():
-        for key in owners.above(body):
-            owned[key].append(body)
-    events: defaultdict[str, list[Event]] = defaultdict(list)
-    for event in where.snapshot.all(Event, project):
-        events[event.subject_name].append(event)
+    """Without what would start instead, which takes long."""
+    where, roots = ctx.simulation_of(project), [row.tree.manifest for row in rows]
+    made, _ = why.read_made_for(ctx.client, {row.api for row in rows}, project, where.snapshot)
+    objects = ProjectObjects([*made, *roots], project, where.snapshot)
 
     def state_of(root: Json) -> Explanation:
-        members = owned[owners.key_of(root)]
-        own_events = (event for name in set(map(name_of, (root, *members))) for event in events[name])
-        evidence = Evidence(root, project, members, own_events)
         try:
-            return explain(evidence, project, where.capacity, where.snapshot, with_ways_out=False)
+            return explain(Evidence(root, objects), project, where.capacity, where.snapshot, with_ways_out=False)
         except ValueError as error:
             return Explanation(RunState.WITHOUT_PODS, f"could not be looked at. {error}")
 
-    return [state_of(row.tree.manifest) for row in rows]
+    return list(map(state_of, roots))
 
 
 def show_workload(ctx: RequestContext, project: str, kind: str, name: str) -> Response:

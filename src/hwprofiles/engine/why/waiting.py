@@ -7,10 +7,8 @@ import msgspec
 from msgspec.structs import replace
 
 from hwprofiles.engine.quotas.codes import QuotaCode
-from hwprofiles.engine.quotas.line import line_of
 from hwprofiles.engine.quotas.queues import lent_through
-from hwprofiles.engine.quotas.quota import Quotas
-from hwprofiles.engine.quotas.report import as_findings, waiting_in, why_queued
+from hwprofiles.engine.quotas.report import as_findings, why_queued
 from hwprofiles.engine.scheduling import rollout
 from hwprofiles.engine.scheduling.evaluation import SchedulingContext
 from hwprofiles.engine.scheduling.pod_sets import pod_set_of, pod_sets_of
@@ -31,7 +29,6 @@ from hwprofiles.model.finding import Finding
 from hwprofiles.model.kueue_workload import QueuedWork
 from hwprofiles.model.objects import Json, condition_of, dig, is_true, list_at, map_at, name_of, text_at
 from hwprofiles.model.pod import Pod
-from hwprofiles.model.snapshot import Table
 from hwprofiles.model.text import quoted
 
 # The Job controller caps its backoff at a minute. The others use client-go's default, which is 1000 s.
@@ -89,9 +86,10 @@ class WaitingPods:
         """`entry` is Kueue's Workload."""
         work = QueuedWork.from_wire(msgspec.convert(entry, QueuedWork.wire))
         if work.is_pending and (profile := lent_through(work.queue, self._project, self._snapshot)):
-            for quota, held in line_of(self._project, quotas := self._quotas()).tallies.items():
+            snapshot = self.evidence.project.quotas.snapshot
+            for quota, held in self.evidence.project.line.tallies.items():
                 if quota.profile.key == profile.key:
-                    return self._held(stage, [why_queued(work, quota, held, quotas.snapshot)], self._pod_sets_of(entry))
+                    return self._held(stage, [why_queued(work, quota, held, snapshot)], self._pod_sets_of(entry))
         # Once it has quota, the remaining quota no longer includes its own share, so counting would mislead.
         if not is_true(entry, "QuotaReserved"):
             pod_sets = self._pod_sets_of(entry)
@@ -106,7 +104,7 @@ class WaitingPods:
         return self._in_queue(stage, queue, [self._pod_set(pod)], dataclasses.replace(self.context, pods_exist=True))
 
     def held_by_quota(self, stage: Stage, pods: Sequence[Json]) -> Stage:
-        causes = list(as_findings(waiting_in(self._project, self._quotas()), set(map(name_of, pods))))
+        causes = list(as_findings(self.evidence.project.waiting, set(map(name_of, pods))))
         if any(cause.code in (QuotaCode.FULL, QuotaCode.PERSON) for cause in causes) and self._old_pods():
             causes.append(rollout.MAY_BE_BLOCKED)
         return self._held(stage, causes, self._grouped(pods))
@@ -116,11 +114,6 @@ class WaitingPods:
         answer = predict_pods(pod_sets, dataclasses.replace(self.context, pods_exist=True))
         causes += answer.reasons if answer.verdict is Verdict.UNFIT else ()
         return replace(self._with(stage, answer, pod_sets, causes), without_room=pod_sets)
-
-    def _quotas(self) -> Quotas:
-        """A member may not list all pods, and the line needs only those of the project."""
-        stored = (Pod.from_wire(msgspec.convert(pod, Pod.wire)) for pod in self.evidence.pods_of_project)
-        return Quotas(self._snapshot.with_tables({Pod: Table(replace(pod, namespace=self._project) for pod in stored)}))
 
     def _pod_sets_of(self, entry: Json) -> list[PodSet]:
         queue = text_at(entry, "spec", "queueName")
