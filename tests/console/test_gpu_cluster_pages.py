@@ -7,6 +7,7 @@ from hwprofiles.model.api import NODE
 from hwprofiles.model.gpu_cluster import GPU_CLUSTER
 from hwprofiles.operations import gpu_clusters, gpu_quota
 from tests.console.servers import create_workbench, node_of, twice
+from tests.support.profiles import GPU
 from tests.support.waiting import eventually
 
 
@@ -120,3 +121,45 @@ def test_a_node_that_is_removed_anyway_stays_charged_and_deleting_names_stopped_
     bench.press("Stop bench")
     eventually(lambda: "bench (StatefulSet, no pods)" in member.open(f"{page.path}/delete"))
     assert "The project's quota leaves 2 nodes." in member.open(page.path)
+
+
+def test_delete_anyway_forces_only_the_work_that_it_named(form, member, cluster, project):
+    page = form.press("Create GPU cluster", {"name": "training", "fabric": "fabric-4", NODES: "1"})
+    small = {f"request:{project}/training:{GPU}": "1"}
+    eventually(lambda: "is created" in create_workbench(member, project, f"{project}/training", small))
+    node_of(cluster, project, "bench-0")
+    asked = member.open(f"{page.path}/delete").press("Delete")
+    create_workbench(member, project, f"{project}/training", small, name="later")
+    node_of(cluster, project, "later-0")
+
+    again = asked.press("Delete anyway")
+
+    assert (again.status, len(asked.values("work")[0].split()), len(again.values("work")[0].split())) == (422, 1, 2)
+    assert not gpu_clusters.get(cluster.client, project, "training").is_deleted
+    assert "is deleted" in again.press("Delete anyway")
+
+
+def test_removing_a_node_withdraws_the_pending_request_that_would_replace_it(form, member, cluster, project):
+    gpu_quota.set_quota(cluster.client, project, nodes=20)
+    page = form.press("Create GPU cluster", {"name": "training", "fabric": "fabric-4", NODES: "2"})
+    gpu_clusters.wait(cluster.client, gpu_clusters.add_nodes(cluster.client, project, "training", {"h100-c": 9}), 30)
+    first, *others = (each.name for each in gpu_clusters.get(cluster.client, project, "training").status.members)
+    pending = 10 - len(others)
+
+    asked = member.open(f"{page.path}/remove-node?node={first}")
+
+    assert f"gives back {first}, and withdraws the pending request for {pending} h100-c nodes" in asked
+    assert f"Removed {first}, and withdrew" in asked.press("Remove")
+    left = gpu_clusters.get(cluster.client, project, "training")
+    assert ([each.name for each in left.status.members], left.wanted) == (others, {"h100-c": len(others)})
+
+
+def test_lowering_the_quota_below_what_the_project_has_says_so_first(form, admin, cluster, project):
+    form.press("Create GPU cluster", {"name": "training", "fabric": "fabric-4", NODES: "2"})
+    warning = "has 2 nodes, and its quota would be 1"
+
+    asked = admin.open(f"/projects/{project}/gpu-quota").press("Save", nodes="1")
+
+    assert warning in asked
+    assert warning in cluster.hwp("quota", "set", project, "--nodes", 1, "--dry-run", check=True).stderr
+    assert "2 of a quota of 1" in asked.press("Save anyway")

@@ -199,7 +199,6 @@ def test_an_admin_moves_a_retired_profile_s_workloads_from_its_page(browser, own
     create_workbench(owner, project, old)
     create_workbench(owner, project, old, {f"request:{old}:cpu": "4"}, name="large")
     node_of(cluster, project, "bench-0")
-    browser.act_as("Cluster owner")  # Who may read the workbench's volume, on which the count depends.
     browser.open(f"{PROFILES}/{old}")
 
     browser.press("Move them to another profile")

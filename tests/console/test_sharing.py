@@ -2,7 +2,7 @@
 
 from hwprofiles.model import names
 from hwprofiles.model.api import HARDWARE_PROFILE, NAMESPACE, RESOURCE_QUOTA
-from tests.console.servers import PROFILES, create_workbench, make_profile
+from tests.console.servers import PROFILES, anyway, create_workbench, make_profile
 from tests.support.cluster import unique
 from tests.support.profiles import GPU
 from tests.support.sharing import class_quota, model_profile, priority_class
@@ -71,7 +71,7 @@ def test_an_admin_sets_and_removes_a_quota_and_a_member_sees_the_line(member, ad
     assert "Give a whole number" in admin.open(form).press("Save", gpus="many")
     assert member.open(form).status == 403
 
-    assert "The quota is saved" in admin.open(form).press("Save", gpus="1", per_person="1")
+    assert "The quota is saved" in anyway(admin.open(form).press("Save", gpus="1", per_person="1"))
     cluster.wait_for_webhook_configurations()
     for name in ("first", "second"):
         cluster.create(pod("l40s", name=name, namespace=project))
@@ -79,5 +79,16 @@ def test_an_admin_sets_and_removes_a_quota_and_a_member_sees_the_line(member, ad
     eventually(lambda: "1 of 1 in use 1 waiting 1 for each person." in member.open("/quotas"))
     assert f"second Pod in {project} l40s 1" in member.open("/quotas")
     assert "second Pod Queued The project holds 1 of its 1" in member.open(f"/projects/{project}")
-    assert "no longer has a quota" in admin.open(form).press("Remove quota")
+    assert [f"/projects/{project}" in admin.open(f"/quotas?search={text}").links for text in (project, "speech")] == [
+        True,
+        False,
+    ]
+
+    lowered = admin.open(form).press("Save", gpus="0")
+    assert (f"pods hold 1 {GPU}" in lowered, "1 waiting pod would never fit" in lowered) == (True, True)
+    assert lowered.press("Back to the form").values("gpus") == ["0"]
+    assert "1 of 1 in use" in member.open("/quotas")
+    asked = admin.open(form).press("Remove quota")
+    assert "would have no limit" in asked
+    assert "This lets 1 waiting pod go to the scheduler" in asked.press("Remove anyway")
     eventually(lambda: "Waiting" not in member.open("/quotas"))

@@ -24,11 +24,13 @@ from hwprofiles.model.api import NAMESPACE, POD, ApiKind
 from hwprofiles.model.errors import HwpError, RefusedError
 from hwprofiles.model.event import Event
 from hwprofiles.model.kueue import LocalQueue
+from hwprofiles.model.profile import Profile
 from hwprofiles.model.profile_manifest import StoredStatus
 from hwprofiles.model.settings import Settings
 from hwprofiles.model.snapshot import Snapshot, Table
 from hwprofiles.model.text import quoted
 from hwprofiles.operations.models import ADMISSION_MODELS, SIMULATION_MODELS
+from hwprofiles.operations.preview import Preview
 from hwprofiles.operations.snapshot import extended, from_cluster
 
 # Notices travel in a cookie.
@@ -211,6 +213,12 @@ class RequestContext:
         if not warnings or self.form.get("agreed") == agreement:
             return None
         return self.render(template, question=question, verb=verb, texts=warnings, agreement=agreement, cancel=cancel)
+
+    def preview(self, written: Sequence[Profile] = (), **change: Any) -> Preview:
+        return Preview(self.client, written, projects=self.projects, **change)
+
+    def ask_about(self, preview: Preview, question: str, verb: str, cancel: str = "") -> Response | None:
+        return self.ask_first(question, verb, [warning.for_console for warning in preview.warnings], cancel)
 
     def back(self, otherwise: str) -> str:
         """The page that the form was sent from."""

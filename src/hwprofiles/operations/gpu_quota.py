@@ -11,11 +11,18 @@ from hwprofiles.model.objects import map_at
 from hwprofiles.model.quota import ResourceQuota
 from hwprofiles.model.text import quoted
 from hwprofiles.operations.gpu_clusters import StillWaitingError, read_project
+from hwprofiles.operations.snapshot import from_cluster
 
 # Kubernetes looks for new kinds to count every 30 s, so the first quota after installing can take that long.
 _COUNTING_SECONDS = 75
 _NUDGE_SECONDS = 2
 _POLL_SECONDS = 0.1
+
+
+def require_admin(client: Client, project: str) -> None:
+    if not client.can("patch", RESOURCE_QUOTA, project, QUOTA_NAME):
+        whom = from_cluster(client, ()).settings.whom_to_ask
+        raise ForbiddenError(403, f"Only a platform admin may set a quota. Ask {whom}.")
 
 
 def set_quota(
@@ -28,6 +35,7 @@ def set_quota(
     report: Callable[[str], object] = str,
 ) -> ResourceQuota:
     """Leaves a limit that is not given as it is, and returns once the API server enforces the new ones."""
+    require_admin(client, project)
     snapshot = read_project(client, project, (GpuCluster, ResourceQuota))
     hard = {key: str(limit) for key, limit in ((CLUSTERS_KEY, gpu_clusters), (NODES_KEY, nodes)) if limit is not None}
     body = RESOURCE_QUOTA.manifest(QUOTA_NAME, project, spec={"hard": hard})
@@ -39,12 +47,6 @@ def set_quota(
             stored = client.apply(RESOURCE_QUOTA, body, dry_run=dry_run)
     except NotFoundError as error:
         raise NotFoundError(404, f"There is no project {quoted(project)}. Create the namespace first.") from error
-    except ForbiddenError as error:
-        if client.can("patch", RESOURCE_QUOTA, project, QUOTA_NAME):
-            raise
-        message = f"Only a platform admin may set a quota. Ask {snapshot.settings.whom_to_ask}."
-        raise ForbiddenError(403, message) from error
-
     if not dry_run:
         _await_counting(client, project, report)
     return ResourceQuota.from_wire(stored)

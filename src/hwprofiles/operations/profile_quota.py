@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from hwprofiles.engine.profiles import menu, summary
 from hwprofiles.engine.profiles.edit import ProfileEdit
@@ -89,7 +89,17 @@ def store(client: Client, quotas: Sequence[Quota], snapshot: Snapshot, *, dry_ru
         _remove_old(client, [old for quota in quotas for old in replaced_by(quota, snapshot)])
 
 
-def remove_quota(client: Client, project: str, spelling: str, *, dry_run: bool = False) -> Profile:
+class Removal(NamedTuple):
+    profile: Profile
+    own: list[ProfileQuota]
+    old: list[OldQuota]
+
+    @property
+    def quotas(self) -> list[ProfileQuota | ResourceQuota]:
+        return [*self.own, *(each.stored for each in self.old)]
+
+
+def plan_removal(client: Client, project: str, spelling: str) -> Removal:
     snapshot = _read_for_change(client, project)
     own = [each for each in snapshot.all(ProfileQuota, project) if not each.is_default]
     try:
@@ -109,10 +119,13 @@ def remove_quota(client: Client, project: str, spelling: str, *, dry_run: bool =
             f"{quoted(project)} has no quota of its own for profile {quoted(spelling)}.",
             Fix("See its quotas.", f"hwp quota get {project}"),
         )
-    for stored in own:
-        client.delete(PROFILE_QUOTA, stored.name, project, dry_run=dry_run)
-    _remove_old(client, () if dry_run else old)
-    return profile
+    return Removal(profile, own, old)
+
+
+def remove(client: Client, removal: Removal, *, dry_run: bool = False) -> None:
+    for stored in removal.own:
+        client.delete(PROFILE_QUOTA, stored.name, stored.namespace, dry_run=dry_run)
+    _remove_old(client, () if dry_run else removal.old)
 
 
 def plan_migration(snapshot: Snapshot, projects: Sequence[str]) -> list[tuple[OldQuota, Quota]]:

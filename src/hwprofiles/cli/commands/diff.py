@@ -12,11 +12,10 @@ from hwprofiles.cli.workload_report import (
     refresh_lines,
     require_listable,
 )
-from hwprofiles.engine.inventory.effect import Effect
+from hwprofiles.engine.inventory.effect import Edit, Effect
 from hwprofiles.engine.lint.profile import lint_profile
 from hwprofiles.engine.profiles.menu import is_global
 from hwprofiles.engine.scheduling.prediction import Prediction
-from hwprofiles.engine.sharing.planning import quota_changes
 from hwprofiles.manifests import reader
 from hwprofiles.manifests.reader import Document
 from hwprofiles.model.api import HARDWARE_PROFILE
@@ -28,7 +27,6 @@ from hwprofiles.model.profile import Profile
 from hwprofiles.model.profile_quota import ProfileQuota
 from hwprofiles.model.snapshot import Snapshot
 from hwprofiles.model.text import counted, listed
-from hwprofiles.operations import profile_quota
 from hwprofiles.operations.preview import OTHER_MODELS, Preview
 from hwprofiles.operations.snapshot import from_documents
 
@@ -44,7 +42,7 @@ def command(target: Target, filenames: tuple[str, ...], output_format: str) -> i
     """Show what applying these profiles would do to running workloads.
 
     It counts the Settings and namespaces' labels among the files too. It names the projects that a narrower audience
-    shuts out, what a changed ProfileQuota holds or lets go, and what `hwp doctor` would find afterwards.
+    shuts out, what a changed quota holds or lets go, and what `hwp doctor` would find afterwards.
 
     Nothing is written. The exit status is 1 if a profile would be refused, or a workload would fall out of range.
 
@@ -60,7 +58,6 @@ def command(target: Target, filenames: tuple[str, ...], output_format: str) -> i
     workable = [profile for profile, document in written if _would_be_stored(document)]
     given = from_documents(documents, OTHER_MODELS, target.project)
     others = [each for model in OTHER_MODELS for each in given.all(model)]
-    quotas = given.all(ProfileQuota)
     if not (profiles or others):
         raise HwpError(f"There are no profiles in {', '.join(filenames)}. Pass a file with a HardwareProfile in it.")
     with output.progress() as report:
@@ -79,23 +76,22 @@ def command(target: Target, filenames: tuple[str, ...], output_format: str) -> i
         for each in profiles
     ]
 
-    changed = (
-        quota_changes(quotas, workable, profile_quota.read(target.source, [each.namespace for each in quotas]))
-        if quotas
-        else []
-    )
+    quotas = [
+        {"name": each.name, "namespace": each.namespace, "change": _edit_of(each, found.snapshot)}
+        for each in given.all(ProfileQuota)
+    ]
 
     if output_format == "table":
-        for change in changed:
-            output.say(f"quota {change.namespace}/{change.name}: {change.change}")
-            for effect in change.effects:
-                output.say(f"  {effect}")
+        for edit in quotas:
+            output.say(f"quota {edit['namespace']}/{edit['name']}: {edit['change']}")
         for edit in edits:
             output.say(f"profile {edit['namespace']}/{edit['name']}: {edit['change']}")
             if edit["shutOut"]:
                 output.say(f"  shuts out {listed(edit['shutOut'])}")
         for warning in preview.warnings:
             output.say(f"warning: {warning.message}")
+        if preview.released:
+            output.say(preview.released)
         if workable or effects:
             _print_effects(effects, predictions)
     else:
@@ -104,7 +100,7 @@ def command(target: Target, filenames: tuple[str, ...], output_format: str) -> i
             for (before, after), each in zip(effects, predictions, strict=True)
         ]
         warnings = workload_report.findings_as_json(preview.warnings)
-        result = {"profiles": edits, "quotas": changed, "workloads": rows, "warnings": warnings, "notRead": found.gaps}
+        result = {"profiles": edits, "quotas": quotas, "workloads": rows, "warnings": warnings, "notRead": found.gaps}
         output.print_report(result, output_format)
     return int(len(workable) < len(profiles) or any(effect.breaks_refresh for effect in effects))
 
@@ -114,6 +110,12 @@ def _read_profiles(target: Target, documents: list[Document]) -> list[tuple[Prof
     stored = target.snapshot([Profile])
     placed = ((_placed(Profile.from_wire(document.body), target, stored), document) for document in documents)
     return list({(profile.namespace, profile.name): (profile, document) for profile, document in placed}.values())
+
+
+def _edit_of(quota: ProfileQuota, snapshot: Snapshot) -> Edit:
+    if stored := snapshot.get(ProfileQuota, quota.name, quota.namespace):
+        return Edit.UNCHANGED if stored.as_manifest() == quota.as_manifest() else Edit.CHANGED
+    return Edit.NEW
 
 
 def _would_be_stored(document: Document) -> bool:

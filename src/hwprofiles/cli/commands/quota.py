@@ -1,6 +1,7 @@
 """`hwp quota`: how many of a profile's accelerators, GPU clusters and nodes a project may have."""
 
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 import click
@@ -9,10 +10,9 @@ import msgspec
 from hwprofiles.cli import output, profile_lookup
 from hwprofiles.cli.options import Decorator, Target, dry_run_option, output_option, target_options
 from hwprofiles.engine.gpu_clusters.quota import ProjectQuota, occupied_in_words, quota_of
-from hwprofiles.engine.profiles import menu
 from hwprofiles.engine.quotas.budget import budget_warning
-from hwprofiles.engine.quotas.quota import Quota, Quotas
-from hwprofiles.engine.quotas.report import QuotaUse, of_profile, uses_in, uses_of_other_queues
+from hwprofiles.engine.quotas.quota import Quotas
+from hwprofiles.engine.quotas.report import QuotaUse, uses_of_other_queues
 from hwprofiles.engine.sharing.migration import all_uses, has_own_class
 from hwprofiles.model import names
 from hwprofiles.model.fabric import Fabric
@@ -24,9 +24,10 @@ from hwprofiles.model.profile_quota import Budget, ProfileQuota
 from hwprofiles.model.quota import ResourceQuota
 from hwprofiles.model.snapshot import Snapshot
 from hwprofiles.model.text import quoted
-from hwprofiles.operations import gpu_quota, lending, profile_quota
+from hwprofiles.operations import gpu_quota, profile_quota
 from hwprofiles.operations.gpu_clusters import require
 from hwprofiles.operations.models import SHARING_MODELS
+from hwprofiles.operations.preview import Preview
 from hwprofiles.operations.snapshot import extended, read_table
 
 _LIMIT = click.IntRange(0, 1_000_000)
@@ -114,22 +115,24 @@ def set_quota(
     elif budget_since:
         raise click.UsageError("Give --budget with --budget-since.")
     is_for_clusters = gpu_clusters is not None or nodes is not None
+    stored: ProfileQuota | ResourceQuota
     if profile and changes and not is_for_clusters:
-        _set_for_profile(
-            target, *profile_quota.plan(target.client, project, profile, resource, changes), dry_run, output_format
-        )
+        quota, snapshot = profile_quota.plan(target.client, project, profile, resource, changes)
+        _tell(Preview(target.client, others=[stored := quota.stored], projects=[project]))
+        profile_quota.store(target.client, [quota], snapshot, dry_run=dry_run)
     elif is_for_clusters and not (profile or resource or changes):
+        write = partial(gpu_quota.set_quota, target.client, project, gpu_clusters=gpu_clusters, nodes=nodes)
+        _tell(Preview(target.client, others=[stored := write(dry_run=True)], projects=[project]))
         with output.progress() as report:
-            stored = gpu_quota.set_quota(
-                target.client, project, gpu_clusters=gpu_clusters, nodes=nodes, dry_run=dry_run, report=report
-            )
-        after = target.snapshot(_MODELS, [project]).with_objects(stored)
-        [quota] = _quotas_of(target, [project], after)
-        _show([quota], profile_quota.read(target.client, [project], after), output_format)
-        if any(allowance.used > allowance.limit for allowance in (quota.gpu_clusters, quota.nodes)):
-            output.warn(f"{project} has more than that. It keeps what it has been granted, and gets no more.")
+            write(dry_run=dry_run, report=report)
     else:
         raise click.UsageError("Give --gpu-clusters, --nodes or both; or else --profile with a limit, such as --gpus.")
+    if dry_run and isinstance(stored, ProfileQuota) and output_format in ("json", "yaml"):
+        output.print_objects([stored.as_manifest()], output_format)
+    else:
+        after = target.snapshot((*_MODELS, ProfileQuota), [project])
+        after = after.with_objects(stored) if dry_run else after
+        _show(_quotas_of(target, [project], after), profile_quota.read(target.client, [project], after), output_format)
     if dry_run:
         output.note(_DRY_RUN)
 
@@ -146,7 +149,10 @@ def delete(target: Target, project: str, profile: str, dry_run: bool) -> None:
     Example:
       hwp quota delete vision --profile h100
     """
-    found = profile_quota.remove_quota(target.client, project, profile, dry_run=dry_run)
+    removal = profile_quota.plan_removal(target.client, project, profile)
+    _tell(Preview(target.client, deleted_quotas=removal.quotas, projects=[project]))
+    profile_quota.remove(target.client, removal, dry_run=dry_run)
+    found = removal.profile
     output.say(f"{project} {'would have no' if dry_run else 'no longer has a'} quota for profile {quoted(found.name)}.")
     if found.default_quota:
         output.note(f"The profile's default applies: {found.annotations[names.DEFAULT_QUOTA]}.")
@@ -192,24 +198,11 @@ def migrate(target: Target, dry_run: bool) -> None:
             output.note(_DRY_RUN)
 
 
-def _set_for_profile(target: Target, quota: Quota, snapshot: Snapshot, dry_run: bool, output_format: str) -> None:
-    project, profile = quota.project, quota.profile
-    profile_quota.store(target.client, [quota], snapshot, dry_run=dry_run)
-    if dry_run and output_format in ("json", "yaml"):
-        output.print_objects([quota.stored.as_manifest()], output_format)
-        return
-    after = target.snapshot((*_MODELS, ProfileQuota), [project])
-    quotas = profile_quota.read(target.client, [project], after.with_objects(quota.stored) if dry_run else after)
-    _show(_quotas_of(target, [project], after), quotas, output_format)
-    if quota.is_lent and not dry_run and (oversold := lending.oversold(target.client, profile)):
-        output.warn(oversold.message)
-    if not menu.is_in_audience(profile, project, snapshot):
-        output.warn(f"{project} is not among the projects that may use {quoted(profile.name)}. See `hwp describe`.")
-    if any(
-        use.limit is not None and use.used > use.limit + (use.borrow or 0)
-        for use in of_profile(profile, uses_in(project, quotas))
-    ):
-        output.warn(f"{project} has more than that. Its pods go on, and no new one starts until it is below the limit.")
+def _tell(preview: Preview) -> None:
+    for warning in preview.warnings:
+        output.warn(warning.message)
+    if preview.released:
+        output.note(preview.released)
 
 
 def _quotas_of(target: Target, projects: list[str], snapshot: Snapshot) -> list[ProjectQuota]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from starlette.responses import Response
@@ -14,7 +15,7 @@ from hwprofiles.engine.gpu_clusters.fabrics import default_fabric, fabric_of, fa
 from hwprofiles.engine.gpu_clusters.quota import ProjectQuota, quota_of, shortage
 from hwprofiles.engine.gpu_clusters.removal import Scope, plan_removal
 from hwprofiles.engine.gpu_clusters.requests import NAME_RULE, check_name, check_profile_name
-from hwprofiles.kube.errors import ForbiddenError, NotFoundError
+from hwprofiles.kube.errors import NotFoundError
 from hwprofiles.model.api import RESOURCE_QUOTA
 from hwprofiles.model.errors import RefusedError
 from hwprofiles.model.fabric import Fabric
@@ -25,7 +26,7 @@ from hwprofiles.model.snapshot import Snapshot
 from hwprofiles.model.text import counted, quoted
 from hwprofiles.operations import gpu_clusters, workloads
 from hwprofiles.operations.gpu_clusters import Force, RequestRefusedError, StillWaitingError
-from hwprofiles.operations.gpu_quota import set_quota
+from hwprofiles.operations.gpu_quota import require_admin, set_quota
 
 LIST = "/projects/{project}/gpu-clusters"
 # A pool answers at once. A cloud takes minutes, and the cluster's page follows it from there.
@@ -49,18 +50,21 @@ def list_clusters(ctx: RequestContext, project: str) -> Response:
 
 
 def edit_quota(ctx: RequestContext, project: str) -> Response:
-    if not ctx.client.can("patch", RESOURCE_QUOTA, project, QUOTA_NAME):
-        raise ForbiddenError(403, f"Only a platform admin may set a quota. Ask {ctx.settings.whom_to_ask}.")
+    require_admin(ctx.client, project)
     quota = _quota(ctx, project, gpu_clusters.read_project(ctx.client, project))
     current = {"gpu_clusters": str(quota.gpu_clusters.limit), "nodes": str(quota.nodes.limit)}
     typed = changes.typed_in(ctx, current)
     limits = {name: whole_number(text) for name, text in typed.items()}
     for name in (name for name, limit in limits.items() if limit is None):
         ctx.errors.add(name, "Give a whole number, 0 or more.")
-    if ctx.is_post and not ctx.errors:
+    if ctx.is_post and not ctx.errors and ctx.action != "edit":
+        write = partial(set_quota, ctx.client, project, gpu_clusters=limits["gpu_clusters"], nodes=limits["nodes"])
         with ctx.showing_refusals():
+            preview = ctx.preview(others=[write(dry_run=True)])
+            if question := ctx.ask_about(preview, f"Save the quota of {project}?", "Save"):
+                return question
             try:
-                set_quota(ctx.client, project, gpu_clusters=limits["gpu_clusters"], nodes=limits["nodes"])
+                write()
                 return ctx.done("The quota is saved.", LIST.format(project=project))
             except StillWaitingError as error:
                 return ctx.tell("warning", str(error), LIST.format(project=project))

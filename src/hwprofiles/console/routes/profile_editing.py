@@ -17,7 +17,6 @@ from hwprofiles.console.routes.profiles import (
     add_once,
     readable_profiles,
     stored_profile,
-    warnings_of,
     writable_namespaces,
 )
 from hwprofiles.console.wording import SCOPE_OFF
@@ -41,7 +40,6 @@ from hwprofiles.model.objects import Json
 from hwprofiles.model.profile import Profile
 from hwprofiles.model.text import quoted, some_of
 from hwprofiles.operations import profiles
-from hwprofiles.operations.preview import Preview
 from hwprofiles.operations.snapshot import read_table
 
 _CREATE = "Create hardware profile"
@@ -151,7 +149,7 @@ class _Editor:
     def _create(self, manifest: Json) -> Response:
         ctx, profile = self.ctx, Profile.from_wire(manifest)
         add_once(ctx, manifest, dry_run=True)
-        question = ctx.ask_first(f"Create {quoted(profile.display_name)}?", "Create", warnings_of(ctx, [profile]))
+        question = ctx.ask_about(ctx.preview([profile]), f"Create {quoted(profile.display_name)}?", "Create")
         return question or self._done(add_once(ctx, manifest), "created")
 
     def _done(self, saved: profiles.Saved, outcome: str) -> Response:
@@ -163,7 +161,7 @@ class _Editor:
     def _review(self, stored: Json) -> Response:
         ctx, manifest = self.ctx, self._edited(stored)
         profile = Profile.from_wire(manifest)
-        preview = Preview(ctx.client, [profile], projects=ctx.projects)
+        preview = ctx.preview([profile])
         texts = [to_yaml([exported(each)]).splitlines() for each in (stored, manifest)]
         return ctx.render(
             "profile_review.html",

@@ -1,11 +1,9 @@
 """Settings > Hardware profiles: the list, one profile, and what takes no form."""
 
 from collections import Counter
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 from msgspec.structs import replace
 from starlette.responses import Response
@@ -33,7 +31,6 @@ from hwprofiles.model.settings import Settings
 from hwprofiles.model.snapshot import Availability, Snapshot
 from hwprofiles.model.text import counted, quoted
 from hwprofiles.operations import profiles
-from hwprofiles.operations.preview import Preview
 from hwprofiles.operations.profile_quota import projects_with_quotas
 from hwprofiles.operations.profile_users import users_of
 from hwprofiles.operations.settings import change_settings
@@ -94,10 +91,6 @@ def writable_namespaces(ctx: RequestContext, api: ApiKind = HARDWARE_PROFILE) ->
     found += (name for name in ctx.projects if ctx.viewer.can("create", api, name))
     ctx.require("create", api, next(iter(found), ""))
     return found or ["default"]
-
-
-def warnings_of(ctx: RequestContext, written: Sequence[Profile] = (), **change: Any) -> list[str]:
-    return [each.for_console for each in Preview(ctx.client, written, projects=ctx.projects, **change).warnings]
 
 
 def add_once(ctx: RequestContext, manifest: Json, *, dry_run: bool = False) -> profiles.Saved:
@@ -175,7 +168,7 @@ def switch_profile(ctx: RequestContext, namespace: str, name: str) -> Response:
     switched = Profile.from_wire(switch(stored_profile(ctx, namespace, name)))
     ctx.require("update", HARDWARE_PROFILE, namespace)
     title, verb = quoted(switched.display_name), "Enable" if enabled else "Disable"
-    if question := ctx.ask_first(f"{verb} {title}?", verb, warnings_of(ctx, [switched]), ctx.back(LIST)):
+    if question := ctx.ask_about(ctx.preview([switched]), f"{verb} {title}?", verb, ctx.back(LIST)):
         return question
     saved = profiles.rewrite(ctx.client, namespace, name, switch)
     text = f"{title} is enabled." if enabled else f"{title} is disabled. Workloads that use it keep running."
@@ -230,7 +223,7 @@ def delete_profile(ctx: RequestContext, namespace: str, name: str) -> Response:
         profile=profile,
         based_on=fingerprint(manifest),
         managed_by=managed_by_warning(manifest),
-        preview=Preview(ctx.client, deleted=[profile], projects=ctx.projects),
+        preview=ctx.preview(deleted=[profile]),
     )
 
 
@@ -247,8 +240,8 @@ def discover_profiles(ctx: RequestContext) -> Response:
         return ctx.tell(
             "warning", "Nothing was added. Tick at least one of the profiles that are proposed now.", ctx.here
         )
-    warnings = warnings_of(ctx, list(map(Profile.from_wire, chosen)))
-    if question := ctx.ask_first(f"Add {counted(len(chosen), 'profile')}?", "Add", warnings, LIST):
+    preview = ctx.preview(list(map(Profile.from_wire, chosen)))
+    if question := ctx.ask_about(preview, f"Add {counted(len(chosen), 'profile')}?", "Add", LIST):
         return question
     for dry_run in (True, False):
         for manifest in chosen:

@@ -57,17 +57,24 @@ def list_quotas(ctx: RequestContext) -> Response:
 def edit_quota(ctx: RequestContext, project: str, namespace: str, name: str) -> Response:
     profile, resource = f"{namespace}/{name}", ctx.query.get("resource", "")
     if ctx.action == "remove":
-        profile_quota.remove_quota(ctx.client, project, profile)
-        return ctx.done(f"{project} no longer has a quota of its own for {quoted(name)}.", LIST)
+        removal = profile_quota.plan_removal(ctx.client, project, profile)
+        preview = ctx.preview(deleted_quotas=removal.quotas)
+        if question := ctx.ask_about(preview, f"Remove the quota of {project}?", "Remove", ctx.here):
+            return question
+        profile_quota.remove(ctx.client, removal)
+        return ctx.done(f"{project} no longer has a quota of its own for {quoted(name)}. {preview.released}", LIST)
     quota, _ = profile_quota.plan(ctx.client, project, profile, resource, {})
     current = _as_typed(quota.limits)
     typed = changes.typed_in(ctx, current)
     limits = _read(typed, ctx.errors)
-    if ctx.is_post and not ctx.errors:
+    if ctx.is_post and not ctx.errors and ctx.action != "edit":
         with ctx.showing_refusals():
             planned, snapshot = profile_quota.plan(ctx.client, project, profile, resource, limits)
+            preview = ctx.preview(others=[planned.stored])
+            if question := ctx.ask_about(preview, f"Save the quota of {project}?", "Save"):
+                return question
             profile_quota.store(ctx.client, [planned], snapshot)
-            return ctx.done("The quota is saved, and in force.", LIST)
+            return ctx.done(f"The quota is saved, and in force. {preview.released}", LIST)
     return ctx.render("quota_form.html", quota=quota, typed=typed, shown=current)
 
 

@@ -7,7 +7,6 @@ from starlette.responses import Response
 from hwprofiles.console.context import FORM, Page, RequestContext
 from hwprofiles.console.forms import changes
 from hwprofiles.console.forms.fields import WHOLE_FORM, Errors, as_sent
-from hwprofiles.console.routes.profiles import warnings_of
 from hwprofiles.engine.launch import workbench
 from hwprofiles.engine.profiles.managed_by import managed_by_warning
 from hwprofiles.engine.profiles.settings import check_settings
@@ -39,7 +38,7 @@ def edit_settings(ctx: RequestContext) -> Response:
         if not ctx.errors and ctx.action != "edit":
             spec = {name: value for name, value in (map_at(stored, "spec") | fields).items() if value is not None}
             rules = [Settings.from_wire(SETTINGS.manifest(SETTINGS_NAME, spec=spec))] if fields.keys() & _RULES else []
-            if question := ctx.ask_first("Save the settings?", "Save", warnings_of(ctx, others=rules)):
+            if question := ctx.ask_about(ctx.preview(others=rules), "Save the settings?", "Save"):
                 return question
             with ctx.showing_refusals():
                 change_settings(ctx.client, changed_fields)

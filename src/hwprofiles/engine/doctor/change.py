@@ -19,7 +19,8 @@ from hwprofiles.model.text import quoted, some_of
 
 def warnings_of(before: Snapshot, after: Snapshot, touched: Sequence[Profile]) -> list[Finding]:
     """Each has the name of its check as its code. None is an error, since what is missing may be created next."""
-    found = [*_new_problems(before, after), *_changed_defaults(before, after)]
+    is_only_quotas = not touched and before.settings == after.settings
+    found = [*_new_problems(before, after, is_only_quotas=is_only_quotas), *_changed_defaults(before, after)]
     for profile in touched:
         old, new = (state.get(Profile, profile.name, profile.namespace) for state in (before, after))
         if new and not old:
@@ -29,17 +30,24 @@ def warnings_of(before: Snapshot, after: Snapshot, touched: Sequence[Profile]) -
     return found
 
 
-def _new_problems(before: Snapshot, after: Snapshot) -> Iterator[Finding]:
+def _new_problems(before: Snapshot, after: Snapshot, *, is_only_quotas: bool) -> Iterator[Finding]:
     """Deleting a profile also takes it out of the menu's order, so the Settings are checked only if they change."""
-    problems = [
-        replace(problem, code=check, severity=Severity.WARNING)
+
+    def identity(problem: Finding) -> str:
+        """Each quota that is set shortens a list such as that of the projects without one. The problem is the same."""
+        command = problem.fix.command if problem.fix and is_only_quotas and not problem.code else ""
+        return command or problem.cause
+
+    found = {
+        check: outcome.problems
         for check, outcome in examine(Facts(after)).items()
-        if check != "settings" or before.settings != after.settings
-        for problem in outcome.problems
-    ]
-    earlier = examine(Facts(before)).values() if problems else ()
-    known = {problem.cause for outcome in earlier for problem in outcome.problems}
-    return (problem for problem in problems if problem.cause not in known)
+        if outcome.problems and (check != "settings" or before.settings != after.settings)
+    }
+    earlier = examine(Facts(before)).values() if found else ()
+    known = {identity(problem) for outcome in earlier for problem in outcome.problems}
+    for check, problems in found.items():
+        new = (problem for problem in problems if identity(problem) not in known)
+        yield from (replace(problem, code=check, severity=Severity.WARNING) for problem in new)
 
 
 def _changed_defaults(before: Snapshot, after: Snapshot) -> Iterator[Finding]:

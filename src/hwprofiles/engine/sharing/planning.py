@@ -1,15 +1,13 @@
 """The ProfileQuota that gives a project some limits, and what is wrong with one."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from hwprofiles.engine.profiles.exemption import is_exempt
 from hwprofiles.engine.quotas.codes import QuotaCode
-from hwprofiles.engine.quotas.line import line_of
 from hwprofiles.engine.quotas.quota import Quota, Quotas, resolve
 from hwprofiles.engine.sharing.migration import replaced_by
 from hwprofiles.model import syntax
@@ -19,7 +17,7 @@ from hwprofiles.model.kueue import LocalQueue
 from hwprofiles.model.profile import Profile
 from hwprofiles.model.profile_quota import ProfileQuota, QuotaLimits
 from hwprofiles.model.snapshot import Snapshot
-from hwprofiles.model.text import counted, quoted
+from hwprofiles.model.text import quoted
 
 
 def plan_quota(profile: Profile, project: str, resource: str, changes: Mapping[str, Any], snapshot: Snapshot) -> Quota:
@@ -58,33 +56,3 @@ def check_quota(stored: ProfileQuota, snapshot: Snapshot) -> Iterator[Finding]:
         cause = f"Profile {quoted(found.profile.name)} places by node, and only a queue can lend and take back."
         fix = Fix("Leave borrowing out, or lend the profile through Kueue.", f"hwp queue enable {found.profile.name}")
         yield Finding(QuotaCode.NOT_LENT, cause, ("spec", "borrow"), fix=fix)
-
-
-class QuotaChange(Struct, frozen=True):
-    """A part of our JSON output."""
-
-    name: str
-    namespace: str
-    change: str
-    effects: list[str]
-
-
-def quota_changes(written: Sequence[ProfileQuota], profiles: Sequence[Profile], today: Quotas) -> list[QuotaChange]:
-    """What applying these quotas, together with these profiles, would do."""
-    after, changes = Quotas(today.snapshot.with_objects(*written, *profiles)), []
-    for each in written:
-        stored = today.snapshot.get(ProfileQuota, each.name, each.namespace)
-        is_same = stored and stored.as_manifest() == each.as_manifest()
-        effects = [found.cause for found in check_quota(each, after.snapshot)]
-        line = line_of(each.namespace, after)
-        for quota, held in line.tallies.items():
-            if quota.stored is each and quota.limits.gpus is not None and held.used > quota.limits.gpus:
-                effects.append("The project holds more than that. Its pods go on, and new ones wait.")
-        if started := {pod.name for pod in line.released} - {
-            pod.name for pod in line_of(each.namespace, today).released
-        }:
-            effects.append(f"{counted(len(started), 'waiting pod')} would start.")
-        changes.append(
-            QuotaChange(each.name, each.namespace, "unchanged" if is_same else "changed" if stored else "new", effects)
-        )
-    return changes
