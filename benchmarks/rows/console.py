@@ -6,14 +6,12 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from statistics import median
-from urllib.parse import urlsplit
 
 from benchmarks.harness import objects
-from benchmarks.harness.caller import get_once
 from benchmarks.harness.cluster import LARGEST, Cluster, Items, stored
-from benchmarks.harness.programs import HWP, port_for, serving
+from benchmarks.harness.console import Console
 from benchmarks.harness.results import Result, compared, duration, memory
-from benchmarks.harness.run import Run, interleaved, require, wait_until
+from benchmarks.harness.run import Run, interleaved
 from benchmarks.harness.stand_in import stand_in
 from hwprofiles.model.api import POD
 from hwprofiles.model.images import RuntimeImage
@@ -56,13 +54,9 @@ class _Console:
     def __init__(self, cluster: Cluster, folder: Path, stack: ExitStack) -> None:
         self._cluster = cluster
         self._changes = 0
-        self._port = port_for(f"console-{folder.name}")
         self._api = stack.enter_context(stand_in(cluster.contents() | _IMAGES, folder))
-        flags = (f"--kubeconfig={self._api.kubeconfig}", f"--port={self._port}", "--no-browser")
-        self.server = stack.enter_context(serving(HWP, "console", *flags, log=folder / "log"))
-        wait_until(self._first_line, "the console's address")
-        signed_in = get_once(self._port, f"/?{urlsplit(self._first_line()).query}")
-        self._headers = {"Cookie": signed_in.headers["Set-Cookie"].partition(";")[0]}
+        self._console = Console(self._api.kubeconfig, folder / "log", stack)
+        self.server = self._console.server
         self._api.wait_until_taken(POD)
         for path in _PAGES.values():
             self.load(path)
@@ -73,12 +67,4 @@ class _Console:
         self._api.wait_until_taken(POD)
 
     def load(self, path: str) -> float:
-        page = get_once(self._port, path, self._headers).checked()
-        last_profile = objects.profile_name(self._cluster.profiles - 1)
-        require(last_profile.encode() in page.body, f"{path} does not show every profile")
-        return page.seconds
-
-    def _first_line(self) -> str:
-        self.server.require_running()
-        line, end, _ = self.server.log.read_text().partition("\n")
-        return line if end else ""
+        return self._console.load(path, objects.profile_name(self._cluster.profiles - 1))

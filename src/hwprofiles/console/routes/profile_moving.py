@@ -1,6 +1,6 @@
 """Moving the workloads of a profile to another one, as `hwp refresh --profile --to` does."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from starlette.responses import Response
 
@@ -18,7 +18,6 @@ from hwprofiles.engine.workloads.binding import ProfileName
 from hwprofiles.engine.workloads.owner_tree import OwnerTree
 from hwprofiles.model.api import HARDWARE_PROFILE
 from hwprofiles.model.finding import errors_in
-from hwprofiles.model.objects import text_at
 from hwprofiles.model.profile import Profile
 from hwprofiles.model.snapshot import Snapshot
 from hwprofiles.model.text import counted, quoted, some_of
@@ -32,20 +31,12 @@ from hwprofiles.operations.snapshot import extended
 _MOST_AT_ONCE = 100
 
 
-@dataclass(frozen=True)
-class _Row:
+class _Row(NamedTuple):
+    tree: OwnerTree
     plan: MovePlan
     obstacle: str = ""
     """Why it cannot be moved here."""
     prediction: Prediction | None = None
-
-    @property
-    def tree(self) -> OwnerTree:
-        return self.plan.move.tree
-
-    @property
-    def uid(self) -> str:
-        return text_at(self.tree.manifest, "metadata", "uid")
 
     @property
     def stays_down(self) -> bool:
@@ -58,20 +49,23 @@ def move_workloads(ctx: RequestContext, namespace: str, name: str) -> Response:
     client, reading = ctx.client, ctx.reading()
     profile = Profile.from_wire(stored_profile(ctx, namespace, name))
     users, url = users_of(client, profile, reading.snapshot, ctx.projects), ONE.format(namespace=namespace, name=name)
-    targets = {each.key: each for each in menu.visible_from(namespace, users.snapshot) if _may_take_over(each, profile)}
+    others = (each for each in menu.visible_from(namespace, users.snapshot) if each.key != profile.key)
+    targets = {each.key: each for each in others if not each.disabled}
     successors = (each.key for each in menu.successors_of(profile, namespace, users.snapshot) if each.key in targets)
     target = targets.get(ctx.typed.get("to", next(successors, "")))
 
-    rows: list[_Row] = []
+    movable: list[_Row] = []
+    stuck: list[_Row] = []
     snapshot = reading.snapshot.with_tables(users.snapshot.collections)
     if target:
         snapshot = extended(snapshot, client, PREDICT_MODELS)
-        moves = (Move(each.tree, target, ProfileName(namespace, name)) for each in users.workloads)
-        rows = sorted(
-            (_row(ctx, move, reading.capacity, snapshot) for move in moves), key=lambda row: bool(row.obstacle)
-        )
-    movable = [row for row in rows[:_MOST_AT_ONCE] if not row.obstacle]
-    chosen = [row for row in movable if row.uid in ctx.form.getlist("workload")] if ctx.is_post else movable
+        for each in users.workloads:
+            row = _row(ctx, Move(each.tree, target, ProfileName(namespace, name)), reading.capacity, snapshot)
+            (stuck if row.obstacle else movable).append(row)
+            if len(movable) == _MOST_AT_ONCE:
+                break
+    ticked = ctx.form.getlist("workload")
+    chosen = [row for row in movable if not ctx.is_post or row.tree.manifest["metadata"]["uid"] in ticked]
     pods = sum(row.plan.pods for row in chosen)
     room = pods_that_fit([row.plan for row in chosen], reading.capacity, snapshot) if pods else None
     if ctx.is_post and target:
@@ -88,30 +82,28 @@ def move_workloads(ctx: RequestContext, namespace: str, name: str) -> Response:
         targets=targets,
         target=target,
         users=users,
-        rows=rows[:_MOST_AT_ONCE],
+        rows=[*movable, *stuck][:_MOST_AT_ONCE],
         pods=pods,
         room=room,
     )
 
 
-def _may_take_over(other: Profile, profile: Profile) -> bool:
-    return other.key != profile.key and not other.disabled
-
-
 def _row(ctx: RequestContext, move: Move, capacity: Capacity, snapshot: Snapshot) -> _Row:
     tree, plan = move.tree, plan_move(move, capacity, snapshot)
     if not ctx.viewer.can("patch", workloads.api_of(ctx.client, tree), tree.namespace):
-        return _Row(plan, "You may not change it.")
+        return _Row(tree, plan, "You may not change it.")
     if plan.must_be_recreated:
-        return _Row(plan, "It keeps the hardware that it was created with, so it has to be created again.")
+        return _Row(tree, plan, "It keeps the hardware that it was created with, so it has to be created again.")
     submitted = move.submit(Simulation.of_change(tree, capacity, snapshot))
     if submitted.workload is None:
-        return _Row(plan, " ".join(each.for_console for each in errors_in(submitted.decision.findings)))
+        return _Row(tree, plan, " ".join(each.for_console for each in errors_in(submitted.decision.findings)))
     if plan.stranded:
-        return _Row(plan, plan.stranded if ctx.viewer.sees_nodes else "No node of that profile could take its pods.")
+        return _Row(
+            tree, plan, plan.stranded if ctx.viewer.sees_nodes else "No node of that profile could take its pods."
+        )
     if plan.pods and (lost := volumes.deleted_with_pods(tree.manifest, tree.kind)):
-        return _Row(plan, f"Its restart would delete {volumes.in_words(lost)}. Change it on its own page.")
-    return _Row(plan, prediction=prediction_for(tree, submitted.workload, capacity, snapshot))
+        return _Row(tree, plan, f"Its restart would delete {volumes.in_words(lost)}. Change it on its own page.")
+    return _Row(tree, plan, prediction=prediction_for(tree, submitted.workload, capacity, snapshot))
 
 
 def _carry_out(ctx: RequestContext, rows: list[_Row], target: Profile, snapshot: Snapshot, url: str) -> Response:
