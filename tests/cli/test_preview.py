@@ -4,11 +4,12 @@ import json
 
 import pytest
 
+from tests.engine.quotas.test_line import held, waiting
 from tests.support.fit import run_on
 from tests.support.manifests import report
 from tests.support.objects import manifest, settings
-from tests.support.profiles import profile, queue_profile
-from tests.support.sharing import model_node, model_profile, namespace, priority_class
+from tests.support.profiles import GPU, profile, queue_profile
+from tests.support.sharing import model_node, model_profile, namespace, priority_class, profile_quota
 from tests.support.workloads import deployment
 
 DEFAULT = "hwprofiles.dev/default-profile"
@@ -74,7 +75,39 @@ def test_the_whole_policy_has_or_names_all_that_its_profiles_need():
     assert ['LocalQueue "team"' in result.stderr, 'WorkloadPriorityClass "low"' in result.stderr] == [True, True]
 
 
-def test_a_quota_cut_is_a_change(tmp_path):
-    cut = manifest("hwprofiles.dev/v1", "ProfileQuota", "h100", "team", spec={"profile": "h100", "gpus": 2})
+@pytest.mark.parametrize(
+    ("limits", "said"),
+    [
+        ({"gpus": 2}, [f'pods hold 4 {GPU} of profile "h100", and the limit would be 2']),
+        ({"gpus": 1}, ["the limit would be 1", "1 waiting pod would never fit"]),
+        ({"gpus": 4, "perPerson": 3}, ["for each person would be exceeded by ada"]),
+        ({"gpus": 5}, []),
+    ],
+)
+def test_a_quota_cut_says_what_it_holds_back(tmp_path, limits, said):
+    result = diff(tmp_path, [profile_quota(**limits)], held("running", 4), waiting("next", 2))
 
-    assert len(diff(tmp_path, [cut])["quotas"]) == 1
+    assert [each["change"] for each in result["quotas"]] == ["changed"]
+    assert all(words in each["message"] for words, each in zip(said, result["warnings"], strict=True))
+
+
+def test_a_raised_quota_says_what_starts(tmp_path):
+    (path := tmp_path / "new.json").write_text(json.dumps(profile_quota(gpus=6)))
+    today = [*CLUSTER, profile_quota(gpus=4), held("running", 4), waiting("next", 2)]
+
+    assert "This lets 1 waiting pod go" in run_on(today, "diff", "-f", path).stdout
+
+
+def test_a_cut_of_the_default_quota_names_the_projects_that_hold_more(tmp_path):
+    before, after = (model_profile("a10", default_quota=f"gpus={gpus}") for gpus in (16, 2))
+
+    [warning] = diff(tmp_path, [after], before, held("running", 4, on="a10"))["warnings"]
+
+    assert warning["message"].startswith('In project "team", pods hold 4')
+
+
+def test_the_projects_without_a_limit_are_named_for_the_first_quota_and_not_again(tmp_path):
+    first, second = (profile_quota("a10", namespace=project, gpus=4) for project in ("team", "other"))
+
+    assert [each["code"] for each in diff(tmp_path, [first], namespace("third"))["warnings"]] == ["profile-quotas"]
+    assert diff(tmp_path, [second], namespace("third"), first)["warnings"] == []

@@ -1,6 +1,7 @@
 """The console's tests have a sandbox with samples to themselves, which no other test's CRDs or nodes can change.
 
 console             `hwp console` on it, as a process: the address that it printed
+own_console         the same in this process
 owner, admin, scientist   Visitors there, as the kubeconfig's user and as the two sample accounts
 served              `hwp serve console` as the chart installs it, with tokens and under its own account
 member              a Visitor there whose only right is `edit` in `project`
@@ -9,11 +10,14 @@ install             installs a CRD until the test ends
 """
 
 import os
+import threading
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from hwprofiles.console.server import LocalConsole
+from hwprofiles.kube.client import Client
 from hwprofiles.model.api import CRD
 from hwprofiles.sandbox import processes
 from hwprofiles.sandbox.folder import Folder, SandboxState
@@ -58,6 +62,17 @@ def served(sandbox):
 def console(sandbox):
     with local_console(sandbox[0].kubeconfig) as address:
         yield address
+
+
+@pytest.fixture
+def own_console(cluster):
+    """In this process, so that a test can come between it and the API server."""
+    console = LocalConsole(Client.connect(cluster.kubeconfig))
+    serving = threading.Thread(target=console.serve)
+    serving.start()
+    yield console.url
+    console.stop()
+    serving.join()
 
 
 @pytest.fixture

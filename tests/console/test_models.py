@@ -120,3 +120,11 @@ def test_a_location_is_refused_where_another_model_would_be_served():
 
     assert list(dict(model.problems_of(serving, image, INFERENCE_SERVICE.api))) == ["arguments"]
     assert "location" in dict(model.problems_of(serving, image, DEPLOYMENT))
+
+
+@pytest.mark.parametrize(("api", "field"), [(DEPLOYMENT, "arguments"), (INFERENCE_SERVICE.api, "location")])
+def test_vllm_is_not_deployed_without_a_model(api, field):
+    vllm = RuntimeImage(name="any", images=("example.com/vllm-openai",))
+
+    assert list(dict(model.problems_of(model.Serving(), vllm, api))) == [field]
+    assert list(model.problems_of(model.Serving(arguments=("--model", "a/b")), vllm, api)) == []

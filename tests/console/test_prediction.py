@@ -113,3 +113,9 @@ def test_a_restart_that_would_give_the_gpus_to_a_waiting_pod_is_not_green(member
 
     assert [text for text in ("Would start now", "secret-work") if text in warned] == []
     assert warned.has_button("Change size anyway")
+    selector = {"type": "Node", "node": {"nodeSelector": {"kubernetes.io/os": "linux"}}}
+    cluster.client.patch(HARDWARE_PROFILE, "own", project, {"spec": {"scheduling": selector}})
+    page = saying("not start again now", lambda: member.open(path))
+    assert (page.has_button("Refresh anyway"), "Would start now" in page) == (True, False)
+    refresh = cluster.hwp("refresh", "statefulset/bench", "-n", project, "--dry-run").stderr
+    assert "have to wait" in refresh

@@ -1,10 +1,8 @@
 """Forms that a real browser sends twice: by a double click, after a lost connection, and after a new sign-in."""
 
-import threading
 
 import pytest
 
-from hwprofiles.console.server import LocalConsole
 from hwprofiles.kube.client import Client
 from hwprofiles.kube.errors import UnreachableError
 from hwprofiles.model.api import STATEFUL_SET
@@ -24,17 +22,6 @@ def training(cluster, project):
     gpu_clusters.create(cluster.client, project, "training", fabric="fabric-4")
     yield f"/projects/{project}/gpu-clusters/training"
     gpu_clusters.delete(cluster.client, project, "training", force=True)
-
-
-@pytest.fixture
-def own_console(cluster):
-    """In this process, so that a test can come between it and the API server."""
-    console = LocalConsole(Client.connect(cluster.kubeconfig))
-    serving = threading.Thread(target=console.serve)
-    serving.start()
-    yield console.url
-    console.stop()
-    serving.join()
 
 
 @pytest.fixture
