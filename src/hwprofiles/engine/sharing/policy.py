@@ -1,6 +1,6 @@
 """What belongs in Git beside the profiles, so that a second cluster shares its hardware in the same way."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 
 from hwprofiles.engine.profiles.export import disowned, exported
 from hwprofiles.engine.sharing.migration import counted_classes
@@ -47,7 +47,7 @@ def policy_among(objects: Iterable[Json]) -> list[Json]:
     profiles = [Profile.from_wire(body) for body in ordered if body["kind"] == HARDWARE_PROFILE.kind]
     classes, flavors = {each.pod_priority_class for each in profiles}, {each.flavor for each in profiles}
     used_flavors = (body for body in ordered if body["kind"] == ResourceFlavor.api.kind and name_of(body) in flavors)
-    needed = {
+    needed: dict[str, Container[object]] = {
         PriorityClass.api.kind: classes,
         ResourceFlavor.api.kind: flavors,
         Topology.api.kind: {ResourceFlavor.from_wire(body).topology for body in used_flavors},
