@@ -101,6 +101,10 @@ class _Handler(BaseHTTPRequestHandler):
             self._watch(parts["plural"])
             return
         body = self._read(query, **parts) if parts else None
+        if address.path == "/apis":
+            versions = {api.group: [{"version": api.versions[0]}] for api in self.server.contents}
+            groups = [{"name": name, "versions": versions.get(name, [])} for name in {*versions, *_BUILT_IN_GROUPS}]
+            body = msgspec.json.encode({"groups": groups})
         if parts.get("name") or (parts.get("plural") and body):
             self.server.requests.append(address.path)
         self._answer(body)

@@ -78,7 +78,7 @@ def test_an_admin_sets_and_removes_a_quota_and_a_member_sees_the_line(member, ad
 
     eventually(lambda: "1 of 1 in use 1 waiting 1 for each person." in member.open("/quotas"))
     assert f"second Pod in {project} l40s 1" in member.open("/quotas")
-    assert "second Pod Queued The project holds 1 of its 1" in member.open(f"/projects/{project}")
+    assert "has 1. It is number 1 in line" in member.open(f"/projects/{project}")
     assert [f"/projects/{project}" in admin.open(f"/quotas?search={text}").links for text in (project, "speech")] == [
         True,
         False,

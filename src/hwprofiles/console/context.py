@@ -133,13 +133,16 @@ class RequestContext:
         return hashlib.sha256(repr(fields).encode()).hexdigest()[:16] if "nonce" in self.form else ""
 
     def _read_project(self, project: str) -> Snapshot:
-        """What admission reads for a project's workloads."""
+        """What admission reads for a project's workloads. Only what a form may just have written is read afresh."""
         client = self.client
-        snapshot = from_cluster(client, ADMISSION_MODELS, [project])
+        fresh = from_cluster(client, [Profile], [project])
+        snapshot = extended(
+            self.reading(project).snapshot.with_tables(fresh.collections), client, ADMISSION_MODELS, [project]
+        )
         if not snapshot.knows(LocalQueue) and client.discover(LocalQueue.api.group, LocalQueue.api.kind):
             # Kueue freezes a workload whether or not its owner may list the queues.
-            return snapshot.with_tables({LocalQueue: Table()})
-        return snapshot
+            snapshot = snapshot.with_tables({LocalQueue: Table()})
+        return snapshot.for_one_request()
 
     def simulation_of(self, project: str) -> Simulation:
         """With the nodes and pods as the console's own account sees them, and the project's events."""
@@ -147,7 +150,7 @@ class RequestContext:
         # The profiles' status only stands in for nodes and pods.
         models = [each for each in SIMULATION_MODELS if each is not StoredStatus or not reading.capacity.knows_use]
         snapshot = extended(reading.snapshot, self.client, [*models, Event], [project])
-        return Simulation(project, reading.capacity, snapshot)
+        return Simulation(project, reading.capacity, snapshot.for_one_request())
 
     @contextmanager
     def showing_refusals(self) -> Iterator[None]:
