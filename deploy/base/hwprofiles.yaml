@@ -337,7 +337,7 @@ rules:
     verbs: [get, list, watch]
   # What it takes to say whether a profile can run.
   - apiGroups: [""]
-    resources: [namespaces, nodes, pods, resourcequotas, limitranges, events]
+    resources: [namespaces, nodes, pods, resourcequotas, limitranges, events, persistentvolumeclaims, persistentvolumes]
     verbs: [get, list, watch]
   - apiGroups: [resource.k8s.io]
     resources: [deviceclasses, resourceclaims, resourceclaimtemplates, resourceslices, devicetaintrules]
