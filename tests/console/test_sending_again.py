@@ -1,6 +1,5 @@
 """Forms that a real browser sends twice: by a double click, after a lost connection, and after a new sign-in."""
 
-
 import pytest
 
 from hwprofiles.kube.client import Client
