@@ -23,7 +23,10 @@ def test_the_table_of_commands_holds_the_first_sentence_of_each_commands_help():
 
 
 def test_no_command_is_missing_from_the_table():
-    assert {module.name.replace("_", "-") for module in pkgutil.iter_modules(commands.__path__)} <= SUMMARIES.keys()
+    context = click.Context(main.hwp)
+    used = {main.hwp.get_command(context, name).callback.__module__.rpartition(".")[2] for name in SUMMARIES}
+
+    assert {module.name for module in pkgutil.iter_modules(commands.__path__)} == used
 
 
 @pytest.mark.parametrize("command", ["refresh", "quota set"])
@@ -70,8 +73,9 @@ def test_a_closed_stream_counts_as_an_empty_one(closed, empty):
     assert export(closed) == export(empty)
 
 
-def test_a_server_imports_no_other_server():
-    script = "import sys; from hwprofiles.cli import main; main.run(['serve', 'admission', '-h']); print(*sys.modules)"
+def test_a_server_imports_no_other_server(tmp_path):
+    call = ["serve", "admission", "--kubeconfig", str(tmp_path / "missing")]
+    script = f"import sys; from hwprofiles.cli import main; main.run({call}); print(*sys.modules)"
 
     words = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
 

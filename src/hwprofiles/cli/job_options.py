@@ -2,17 +2,17 @@
 
 import click
 
+from hwprofiles.cli.options import quantity
 from hwprofiles.engine.launch.job import ClaimMount
 from hwprofiles.engine.launch.spec import LONGEST_NAME
-from hwprofiles.model import names, syntax
+from hwprofiles.model import syntax
 from hwprofiles.model.images import is_image_reference
-from hwprofiles.model.profile_annotations import READERS
-from hwprofiles.model.quantity import Quantity, QuantityError
+from hwprofiles.model.quantity import Quantity
 from hwprofiles.model.text import quoted
 
 
 class CommandAfterDashes(click.Command):
-    """Passes what follows `--` on as `script`. Without the dashes, a script's own `-n` would be taken for ours."""
+    """Passes what follows `--` on as `command`. Without the dashes, a script's own `-n` would be taken for ours."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         for word in args:
@@ -25,14 +25,14 @@ class CommandAfterDashes(click.Command):
             raise click.UsageError(f"{error.format_message()} The command and its flags go after --.", ctx) from error
         if stray and not ctx.resilient_parsing:
             ctx.fail(f"Put -- before the command: hwp run NAME --image IMAGE -- {quoted(stray[0])} …")
-        ctx.params["script"] = tuple(args[end + 1 :])
+        ctx.params["command"] = tuple(args[end + 1 :])
         return []
 
     def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
         return [*super().collect_usage_pieces(ctx), "[-- COMMAND...]"]
 
 
-def job_name(_context: click.Context, _parameter: click.Parameter, name: str) -> str:
+def job_name(name: str) -> str:
     if not (syntax.is_namespace_name(name) and name[0].isalpha() and len(name) <= LONGEST_NAME):
         raise click.BadParameter(
             f"{quoted(name)} cannot be part of a host name. Use up to {LONGEST_NAME} lowercase letters, digits and "
@@ -41,18 +41,17 @@ def job_name(_context: click.Context, _parameter: click.Parameter, name: str) ->
     return name
 
 
-def image(_context: click.Context, _parameter: click.Parameter, text: str) -> str:
+def image(text: str) -> str:
     if not is_image_reference(text):
         raise click.BadParameter(f"{quoted(text)} is no image reference. Write it like example.com/team/train:1.2.")
     return text
 
 
-def environment(_context: click.Context, _parameter: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
-    split = [pair.partition("=") for pair in pairs]
-    for name, equals, _ in split:
-        if not (name and equals):
-            raise click.BadParameter(f"{quoted(name + equals)} needs a name and a value, as in EPOCHS=3.")
-    return {name: value for name, _, value in split}
+def variable(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not (name and equals):
+        raise click.BadParameter(f"{quoted(name + equals)} needs a name and a value, as in EPOCHS=3.")
+    return name, value
 
 
 def mounts(_context: click.Context, _parameter: click.Parameter, texts: tuple[str, ...]) -> tuple[ClaimMount, ...]:
@@ -70,19 +69,7 @@ def mounts(_context: click.Context, _parameter: click.Parameter, texts: tuple[st
     return tuple(found)
 
 
-def cpus(_context: click.Context, _parameter: click.Parameter, text: str | None) -> Quantity | None:
-    try:
-        amount = None if text is None else Quantity.parse(text)
-    except QuantityError as error:
-        raise click.BadParameter(str(error)) from error
-    if amount is not None and amount.nanos <= 0:
+def cpus(text: str) -> Quantity:
+    if (amount := quantity(text)).nanos <= 0:
         raise click.BadParameter(f"{quoted(text)} is not above zero. Write a number of cores, such as 8 or 500m.")
     return amount
-
-
-def seconds(_context: click.Context, _parameter: click.Parameter, text: str | None) -> int | None:
-    _, read_duration = READERS[names.MAX_RUNTIME]
-    try:
-        return None if text is None else int(read_duration(text).total_seconds())
-    except ValueError as error:
-        raise click.BadParameter(f"{quoted(text)} is no time limit. {error}") from error

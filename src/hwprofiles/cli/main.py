@@ -63,7 +63,7 @@ SECTIONS = {
         "serve": "Run one of the in-cluster processes.",
     },
 }
-_SHARING_A_MODULE = {"enable": "enable", "disable": "enable"}
+_IN_PROFILES_MODULE = ("create", "update", "duplicate", "enable", "disable", "delete")
 _MAY_LEAD = ("--kubeconfig", "--context", "--as", "--as-group", "-n", "--namespace")
 _DRY_RUNS = {"--dry-run=server": ["--dry-run"], "--dry-run=client": ["--dry-run"], "--dry-run=none": []}
 _INTERRUPTED = 130
@@ -79,8 +79,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):
             return None
-        module = _SHARING_A_MODULE.get(cmd_name, cmd_name.replace("-", "_"))
-        attribute = cmd_name if cmd_name in _SHARING_A_MODULE else "command"
+        module, attribute = ("profiles", cmd_name) if cmd_name in _IN_PROFILES_MODULE else (cmd_name, "command")
+        module = module.replace("-", "_")
         command: click.Command = getattr(importlib.import_module(f"hwprofiles.cli.commands.{module}"), attribute)
         command.name = cmd_name
         return command

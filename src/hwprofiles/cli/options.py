@@ -6,6 +6,7 @@ import itertools
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import timedelta
 from difflib import get_close_matches
 from typing import Any
 
@@ -22,6 +23,8 @@ from hwprofiles.manifests.reader import Document
 from hwprofiles.model.amounts import MI
 from hwprofiles.model.api import HARDWARE_PROFILE, NODE, POD, RESOURCE_QUOTA, SETTINGS, ApiKind
 from hwprofiles.model.finding import errors_in
+from hwprofiles.model.names import MAX_RUNTIME
+from hwprofiles.model.profile_annotations import READERS
 from hwprofiles.model.quantity import Quantity, QuantityError
 from hwprofiles.model.quota import LimitRange
 from hwprofiles.model.settings import Settings
@@ -145,30 +148,28 @@ def _without_gc() -> Iterator[None]:
         gc.enable()
 
 
+def repeatable(*flags: str, **settings: Any) -> Decorator:
+    return click.option(*flags, multiple=True, help=f"{settings.pop('help')} Repeatable.", **settings)
+
+
+PATH = click.Path(allow_dash=True, readable=False)  # The reader reports what it cannot read.
 _CLUSTER_OPTIONS = [
     click.option("--kubeconfig", metavar="FILE", help="The kubeconfig to use, in place of $KUBECONFIG."),
     click.option("--context", metavar="NAME", help="The kubeconfig's context to use."),
     click.option("--as", "as_user", metavar="USER", help="Act as this user or service account."),
-    click.option("--as-group", "as_groups", metavar="GROUP", multiple=True, help="With --as, a group. Repeatable."),
+    repeatable("--as-group", "as_groups", metavar="GROUP", help="With --as, a group."),
 ]
 _NAMESPACE_OPTION = click.option("-n", "--namespace", metavar="PROJECT", help="The project (namespace).")
 _ALL_OPTION = click.option("-A", "--all-namespaces", is_flag=True, help="Every project.")
 _FILE_OPTIONS = [
-    click.option(
-        "--from",
-        "sources",
-        metavar="PATH",
-        multiple=True,
-        type=click.Path(allow_dash=True, readable=False),
-        help="Read this file or folder of manifests in place of a cluster. Repeatable.",
-    ),
+    repeatable("--from", "sources", type=PATH, help="Read this file or folder of manifests in place of a cluster."),
     click.option(
         "-k",
         "--kustomize",
         "kustomizations",
         metavar="DIR",
         multiple=True,
-        type=click.Path(readable=False),
+        type=PATH,
         help="Like --from, but build this kustomization first.",
     ),
 ]
@@ -179,24 +180,33 @@ def stacked(*options: Decorator) -> Decorator:
     return lambda function: functools.reduce(lambda decorated, option: option(decorated), reversed(options), function)
 
 
-def target_options(*, files: bool = False, all_namespaces: bool = False, namespace: bool = True) -> Decorator:
-    """Adds kubectl's flags and passes them on as one argument, `target`. Commands that only read take `files`."""
-    options = [
+def bundled(argument: str, make: Callable[..., object], *options: Decorator) -> Decorator:
+    """Adds the options, and passes the command one `argument`: what `make` returns for their values."""
+    names = [each.name for each in click.command()(stacked(*options)(lambda: None)).params if each.expose_value]
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(function)
+        def with_bundle(**arguments: Any) -> Any:
+            bundle = make(**{name: arguments.pop(name) for name in names if name})
+            return function(**arguments, **{argument: bundle})
+
+        return stacked(*options)(with_bundle)
+
+    return decorate
+
+
+def kubectl_options(*, files: bool = False, all_namespaces: bool = False, namespace: bool = True) -> Decorator:
+    """The fields of a `Target`. Commands that only read take `files`."""
+    return stacked(
         *([_NAMESPACE_OPTION] if namespace else []),
         *([_ALL_OPTION] if all_namespaces else []),
         *(_FILE_OPTIONS if files else []),
         *_CLUSTER_OPTIONS,
-    ]
+    )
 
-    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
-        @functools.wraps(function)
-        def with_target(**arguments: Any) -> Any:
-            flags = {name: arguments.pop(name) for name in Target.__dataclass_fields__ if name in arguments}
-            return function(target=Target(**flags), **arguments)
 
-        return stacked(*options)(with_target)
-
-    return decorate
+def target_options(**which: bool) -> Decorator:
+    return bundled("target", Target, kubectl_options(**which))
 
 
 class _Formats(click.Choice[str]):
@@ -217,28 +227,36 @@ def output_option(*formats: str) -> Decorator:
 
 
 def filename_option(what: str, *, required: bool = True) -> Decorator:
-    return click.option(
-        "-f",
-        "--filename",
-        "filenames",
-        metavar="FILE|DIR|-",
-        multiple=True,
-        required=required,
-        type=click.Path(allow_dash=True, readable=False),
-        help=f"{what} Repeatable.",
-    )
+    return repeatable("-f", "--filename", "filenames", metavar="FILE|DIR|-", required=required, type=PATH, help=what)
 
 
-def memory_amount(_context: click.Context, _parameter: click.Parameter, text: str | None) -> Quantity | None:
+def quantity(text: str) -> Quantity:
     try:
-        amount = None if text is None else Quantity.parse(text)
+        return Quantity.parse(text)
     except QuantityError as error:
         raise click.BadParameter(str(error)) from error
-    if amount is not None and amount.units < MI:
+
+
+def memory_amount(text: str) -> Quantity:
+    if (amount := quantity(text)).units < MI:
         raise click.BadParameter(f"{quoted(text)} is less than 1Mi. Give a unit, as in 80Gi.")
     return amount
 
 
+def duration(text: str, flag: str | None = None) -> timedelta:
+    _, read = READERS[MAX_RUNTIME]  # So that flags and annotations spell durations in the same way.
+    try:
+        found: timedelta = read(text)
+    except ValueError as error:
+        raise click.BadParameter(f"{quoted(text)} is no duration. {error}", param_hint=flag) from error
+    return found
+
+
+seconds_option = functools.partial(click.option, metavar="SECONDS", show_default=True)
+yes_option = click.option("-y", "--yes", is_flag=True, help="Don't ask.")
+manifest_output_option = click.option(
+    "-o", "--output", "output_format", type=click.Choice(["yaml", "json"]), help="Print the profile."
+)
 dry_run_option = click.option("--dry-run", is_flag=True, help="Have the cluster check it, but change nothing.")
 
 

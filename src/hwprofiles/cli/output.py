@@ -2,7 +2,7 @@
 
 import shutil
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import click
@@ -13,6 +13,8 @@ from hwprofiles.manifests import writer
 from hwprofiles.model.errors import HwpError, RefusedError
 from hwprofiles.model.objects import Json
 from hwprofiles.model.text import printable
+
+Row = Mapping[str, object]
 
 _COLUMN_GAP = 3
 _TERMINAL_COLUMN_GAP = 2
@@ -27,7 +29,7 @@ def print_report(report: object, output_format: str) -> None:
     """One of our own JSON documents (maps or msgspec structs), as `json` or `yaml`."""
     encoded = msgspec.json.encode(report)
     if output_format == "json":
-        click.echo(msgspec.json.format(encoded, indent=2).decode())
+        click.echo(writer.escape_controls(msgspec.json.format(encoded, indent=2).decode()))
     else:
         print_objects([msgspec.json.decode(encoded)], output_format)
 
@@ -42,6 +44,25 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
     for row in (headers, *cells):
         padded = (cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True))
         click.echo("".join(padded).rstrip())
+
+
+def print_rows(
+    rows: Iterable[Row], *, only_if: Mapping[str, bool] | None = None, dispensable: Sequence[str] = ()
+) -> None:
+    """A table whose headers are the rows' keys. A cell that is None shows as a dash.
+
+    `only_if` says whether to show each of the columns that it names. On a terminal, the `dispensable` columns are
+    dropped in their order until the rest fits.
+    """
+    rows = list(rows)
+    headers = [header for header in rows[0] if not only_if or only_if.get(header, True)]
+    columns = {header: ["-" if row[header] is None else str(row[header]) for row in rows] for header in headers}
+    for header in dispensable if sys.stdout.isatty() else ():
+        widths = [max(map(len, (name, *cells))) for name, cells in columns.items()]
+        if sum(widths) + _TERMINAL_COLUMN_GAP * (len(widths) - 1) <= shutil.get_terminal_size().columns:
+            break
+        del columns[header]
+    print_table(list(columns), zip(*columns.values(), strict=True))
 
 
 def _print_wrapped(headers: Sequence[str], cells: list[list[str]]) -> None:
@@ -96,14 +117,3 @@ def confirm(question: str, done: str) -> None:
         raise HwpError(f"Nobody answered, so nothing was {done}. In a script, add --yes.")
     if answer.strip().lower() not in ("y", "yes"):
         raise RefusedError(f"Nothing was {done}.")
-
-
-def print_narrowing_table(headers: Sequence[str], rows: Iterable[Sequence[str]], dispensable: Sequence[str]) -> None:
-    """Drops the dispensable columns in their order until the rest fits the terminal. A pipe gets every column."""
-    columns = {header: cells for header, *cells in zip(headers, *rows, strict=True)}
-    for header in dispensable if sys.stdout.isatty() else ():
-        widths = [max(map(len, (name, *cells))) for name, cells in columns.items()]
-        if sum(widths) + _TERMINAL_COLUMN_GAP * (len(widths) - 1) <= shutil.get_terminal_size().columns:
-            break
-        del columns[header]
-    print_table(list(columns), zip(*columns.values(), strict=True))

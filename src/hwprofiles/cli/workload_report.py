@@ -15,9 +15,7 @@ from hwprofiles.model.finding import Finding
 from hwprofiles.model.objects import Json
 from hwprofiles.model.snapshot import Snapshot
 from hwprofiles.model.text import quoted
-from hwprofiles.model.times import rfc3339
 from hwprofiles.operations import workloads
-from hwprofiles.operations.usage import stop_time_of
 from hwprofiles.operations.workloads import Keep, Survey
 
 
@@ -96,18 +94,6 @@ def identity_as_json(tree: OwnerTree) -> Json:
     }
 
 
-def activity_as_json(tree: OwnerTree, snapshot: Snapshot) -> Json:
-    return {
-        "phase": tree.phase,
-        "rolloutStuck": tree.is_rollout_stuck,
-        "accelerators": tree.accelerators(snapshot),
-        "created": tree.created or None,
-        "createdBy": tree.creator or None,
-        "stopsAt": stops_at(tree, snapshot) or None,
-        "idleSince": min((pod.idle_since for pod in tree.idle_pods), default=None),
-    }
-
-
 def usage_as_json(assessment: Assessment) -> Json:
     return identity_as_json(assessment.tree) | {
         "controller": assessment.tree.controller or None,
@@ -126,11 +112,6 @@ def usage_as_json(assessment: Assessment) -> Json:
     }
 
 
-def stops_at(tree: OwnerTree, snapshot: Snapshot) -> str:
-    stop = stop_time_of(tree, snapshot)
-    return rfc3339(stop.at.timestamp()) if stop and not stop.why_not else ""
-
-
 def findings_as_json(findings: Iterable[Finding]) -> list[Json]:
     return [{"code": finding.code, "message": finding.message} for finding in findings]
 
@@ -141,8 +122,7 @@ def refresh_lines(assessment: Assessment) -> list[str]:
     replacements = [str(profile) for profile in assessment.refreshed_to if profile not in assessment.profiles]
     if replacements:
         lines.append(f"a refresh would move it to {', '.join(replacements)}, which now comes first for that name.")
-    if assessment.changes:
-        lines += change_lines(assessment.changes)
+    lines += change_lines(assessment.changes)
     if assessment.frozen:
         lines.append(f"it cannot be refreshed: delete the {assessment.tree.kind.name} and create it again.")
     return lines

@@ -41,7 +41,7 @@ def to_yaml(objects: Iterable[Mapping[str, Any]]) -> str:
 
 def value_to_yaml(value: Any) -> str:
     text: str = yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=_NO_FOLDING)
-    return _escape_controls(text)
+    return escape_controls(text)
 
 
 def to_json(objects: Iterable[Mapping[str, Any]]) -> str:
@@ -50,9 +50,9 @@ def to_json(objects: Iterable[Mapping[str, Any]]) -> str:
 
 
 def value_to_json(value: Any) -> str:
-    return _escape_controls(json.dumps(value, indent=2, ensure_ascii=False)) + "\n"
+    return escape_controls(json.dumps(value, indent=2, ensure_ascii=False)) + "\n"
 
 
-def _escape_controls(text: str) -> str:
+def escape_controls(text: str) -> str:
     """Such characters only ever stand inside double quotes, where YAML and JSON share this escape."""
     return _TERMINAL_CONTROLS.sub(lambda match: f"\\u{ord(match[0]):04x}", text)

@@ -63,18 +63,18 @@ def read_project(client: Client, project: str, models: Models = MODELS) -> Snaps
     stored = Snapshot({Settings: read_table(client, Settings)})
     scopes: dict[type[Stored], Sequence[str]] = {Profile: scope_of(project, stored.settings)}
     tables = {model: read_table(client, model, scopes.get(model, (project,))) for model in models}
-    snapshot = stored.with_tables(tables)
-    require(snapshot, models)
-    return snapshot
+    return require(stored.with_tables(tables), models)
 
 
-def require(snapshot: Snapshot, models: Models) -> None:
+def require(snapshot: Snapshot, models: Models) -> Snapshot:
+    """Returns the snapshot, unless one of these kinds is not installed or may not be read."""
     for model in models:
         if snapshot.availability(model) is Availability.NOT_INSTALLED:
             raise HwpError(f"This cluster has no {model.api.kind} CRD. Install hwprofiles first.")
         if snapshot.availability(model) is Availability.FORBIDDEN:
             whom = snapshot.settings.whom_to_ask
             raise ForbiddenError(403, f"You may not list {model.api.plural} there. Check the project, or ask {whom}.")
+    return snapshot
 
 
 def lacks_free_nodes(client: Client, old: GpuCluster | None, new: GpuCluster) -> bool:
@@ -368,8 +368,7 @@ def _listed(nodes: Counts) -> list[Json]:
 
 def remove_finalizers(client: Client) -> Iterator[GpuCluster]:
     """Yields each GPU cluster that had ours. Its machines run on, and a later installation takes them up again."""
-    snapshot = Snapshot({GpuCluster: read_table(client, GpuCluster)})
-    require(snapshot, (GpuCluster,))
+    snapshot = require(Snapshot({GpuCluster: read_table(client, GpuCluster)}), [GpuCluster])
     for cluster in snapshot.all(GpuCluster):
         if FINALIZER in cluster.finalizers:
             others = [name for name in cluster.finalizers if name != FINALIZER]

@@ -22,8 +22,7 @@ def list_fabrics(target: Target, output_format: str) -> None:
 
     A busy node can be granted to a GPU cluster, but pods hold GPUs on it until they finish.
     """
-    snapshot = target.snapshot([Fabric])
-    require(snapshot, [Fabric])
+    snapshot = require(target.snapshot([Fabric]), [Fabric])
     fabrics, default = fabrics_in(snapshot), default_fabric(snapshot)
     if output_format in ("json", "yaml"):
         output.print_objects((fabric.written for fabric in fabrics), output_format)
@@ -58,4 +57,4 @@ def list_fabrics(target: Target, output_format: str) -> None:
             if condition.get("status") == "False":
                 output.warn(f"{fabric.name}: {condition.get('message')}")
     if rows:
-        output.print_table(list(rows[0]), [list(row.values()) for row in rows])
+        output.print_rows(rows)

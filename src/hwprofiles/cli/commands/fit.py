@@ -1,5 +1,6 @@
 """`hwp fit`: would each profile run, and how many times over."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 import click
@@ -30,6 +31,8 @@ from hwprofiles.operations.models import FIT_MODELS, SIMULATION_MODELS
 from hwprofiles.operations.snapshot import require_profiles
 
 Answers = list[tuple[Profile, Prediction]]
+
+_USE = ("used", "reserved", "free")
 
 
 @click.command()
@@ -176,7 +179,7 @@ def _as_json(profile: Profile, answer: Prediction) -> dict[str, object]:
 
 
 def _model_as_json(model: ModelAccelerators, knows_use: bool) -> dict[str, object]:
-    use = {field: getattr(model, field) if knows_use else None for field in ("used", "reserved", "free")}
+    use = {field: getattr(model, field) if knows_use else None for field in _USE}
     return {"resource": model.resource, "model": model.model, "nodeCount": model.nodes, "total": model.total, **use}
 
 
@@ -184,21 +187,19 @@ def _print_profiles(answers: Answers, *, is_wide: bool, explain_all: bool) -> No
     if not answers:
         output.note("No profiles. `hwp discover` proposes some from the nodes.")
         return
-    columns = ["NAME", "NAMESPACE", "VERDICT", "FITS NOW", "LARGEST NOW", "LARGEST EVER", "NODES"]
     rows = (
-        (
-            profile.name,
-            profile.namespace,
-            answer.verdict,
-            "?" if answer.placed is None else answer.placed,
-            size_in_words(answer.largest_now) or "-",
-            size_in_words(answer.largest_ever) or "-",
-            len(answer.room) or "-",
-        )
+        {
+            "NAME": profile.name,
+            "NAMESPACE": profile.namespace,
+            "VERDICT": answer.verdict,
+            "FITS NOW": "?" if answer.placed is None else answer.placed,
+            "LARGEST NOW": size_in_words(answer.largest_now) or None,
+            "LARGEST EVER": size_in_words(answer.largest_ever) or None,
+            "NODES": len(answer.room) or None,
+        }
         for profile, answer in answers
     )
-    shown = len(columns) if is_wide else -1
-    output.print_table(columns[:shown], (row[:shown] for row in rows))
+    output.print_rows(rows, only_if={"NODES": is_wide})
 
     # For a ready profile in a long list, show only reasons that are not obvious from the nodes.
     notable = (
@@ -208,25 +209,19 @@ def _print_profiles(answers: Answers, *, is_wide: bool, explain_all: bool) -> No
         FitCode.QUEUE_IN_USE,
         FitCode.FLAVOR_WITHOUT_ROOM,
     )
-    names = [profile.name for profile, _ in answers]
+    namesakes = Counter(profile.name for profile, _ in answers)
     for profile, answer in answers:
         is_brief = answer.verdict is Verdict.READY and not (is_wide or explain_all)
-        name = profile.name if names.count(profile.name) == 1 else profile.key
+        name = profile.name if namesakes[profile.name] == 1 else profile.key
         title = f"{name} is ready. What limits how many fit:" if answer.verdict is Verdict.READY else ""
         lines = (each.message for each in answer.reasons if not is_brief or each.code in notable)
         print_section(title or f"{name} is {answer.verdict}:", lines)
 
 
 def _print_accelerators(models: list[ModelAccelerators], knows_use: bool) -> None:
-    use = ("used", "reserved", "free") if any(each.reserved for each in models) else ("used", "free")
     rows = (
-        (
-            each.resource,
-            each.model or "-",
-            each.nodes,
-            each.total,
-            *(getattr(each, f) if knows_use else "?" for f in use),
-        )
+        {"ACCELERATOR": each.resource, "MODEL": each.model or None, "NODES": each.nodes, "TOTAL": each.total}
+        | {field.upper(): getattr(each, field) if knows_use else "?" for field in _USE}
         for each in models
     )
-    output.print_table(("ACCELERATOR", "MODEL", "NODES", "TOTAL", *map(str.upper, use)), rows)
+    output.print_rows(rows, only_if={"RESERVED": any(each.reserved for each in models)})

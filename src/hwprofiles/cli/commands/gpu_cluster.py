@@ -1,16 +1,26 @@
 """`hwp gpu-cluster`: a project's own nodes on an InfiniBand fabric."""
 
-import functools
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import click
 
 from hwprofiles.cli import output
-from hwprofiles.cli.options import Decorator, Target, dry_run_option, output_option, stacked, target_options
+from hwprofiles.cli.options import (
+    Decorator,
+    Target,
+    bundled,
+    dry_run_option,
+    kubectl_options,
+    output_option,
+    repeatable,
+    seconds_option,
+    stacked,
+)
 from hwprofiles.engine.gpu_clusters.removal import plan_removal
 from hwprofiles.model.errors import RefusedError
 from hwprofiles.model.gpu_cluster import GpuCluster
@@ -21,27 +31,23 @@ from hwprofiles.operations import gpu_clusters
 _COUNT = click.IntRange(1, 100_000)
 
 
-def project_options(**kinds: bool) -> Decorator:
+def _target(folder_name: str | None, folder_id: str | None, **flags: Any) -> Target:
+    target = Target(**flags)
+    if folder_id and target.is_offline:
+        raise click.UsageError("--folder-id needs a cluster. With --from, name the project with -n.")
+    by_uid = gpu_clusters.project_with_uid(target.client, folder_id) if folder_id else None
+    named = {name for name in (target.namespace, folder_name, by_uid) if name}
+    if len(named) > 1:
+        raise click.UsageError("-n, --folder-name and --folder-id name different projects. Give only one.")
+    target.namespace = next(iter(named), None)
+    return target
+
+
+def project_options(**which: bool) -> Decorator:
     """kubectl's flags, and the two other ways to name a project."""
-
-    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
-        @click.option("--folder-name", metavar="PROJECT", help="Another spelling of -n.")
-        @click.option("--folder-id", metavar="UID", help="The project, by its namespace's UID.")
-        @target_options(**kinds)
-        @functools.wraps(function)
-        def in_project(target: Target, folder_name: str | None, folder_id: str | None, **arguments: Any) -> Any:
-            if folder_id and target.is_offline:
-                raise click.UsageError("--folder-id needs a cluster. With --from, name the project with -n.")
-            by_uid = gpu_clusters.project_with_uid(target.client, folder_id) if folder_id else None
-            named = {name for name in (target.namespace, folder_name, by_uid) if name}
-            if len(named) > 1:
-                raise click.UsageError("-n, --folder-name and --folder-id name different projects. Give only one.")
-            target.namespace = next(iter(named), None)
-            return function(target=target, **arguments)
-
-        return in_project
-
-    return decorate
+    by_name = click.option("--folder-name", metavar="PROJECT", help="Another spelling of -n.")
+    by_uid = click.option("--folder-id", metavar="UID", help="The project, by its namespace's UID.")
+    return bundled("target", _target, by_name, by_uid, kubectl_options(**which))
 
 
 creation_options = stacked(
@@ -64,23 +70,11 @@ creation_options = stacked(
 )
 waiting_options = stacked(
     click.option("--no-wait", is_flag=True, help="Return once the request is stored. It stands until it can be met."),
-    click.option(
-        "--timeout",
-        type=click.FloatRange(0),
-        default=1800,
-        metavar="SECONDS",
-        show_default=True,
-        help="How long to wait.",
-    ),
+    seconds_option("--timeout", type=click.FloatRange(0), default=1800, help="How long to wait."),
 )
 force_option = click.option("--force", is_flag=True, help="Go on even if work is running there.")
 writing_options = stacked(dry_run_option, output_option("text", "json", "yaml"), project_options())
-
-
-def platform_option(meaning: str, *, required: bool = False) -> Decorator:
-    return click.option(
-        "--platform", "platforms", metavar="PLATFORM", multiple=True, required=required, help=f"{meaning} Repeatable."
-    )
+platform_option = partial(repeatable, "--platform", "platforms", metavar="PLATFORM")
 
 
 @click.group()
@@ -101,14 +95,9 @@ def command() -> None:
 @click.argument("name", default="")
 @creation_options
 @writing_options
-def create(
-    target: Target, name: str, fabric: str, description: str, yes: bool, dry_run: bool, output_format: str
-) -> None:
+def create(target: Target, name: str, dry_run: bool, output_format: str, **creation: Any) -> None:
     """Create a GPU cluster without nodes. Without NAME, one is made up."""
-    _confirm_name(target, name, asks=not (yes or dry_run))
-    cluster = gpu_clusters.create(
-        target.client, target.project, name, description=description, fabric=fabric, dry_run=dry_run
-    )
+    cluster = _create(target, name, dry_run=dry_run, **creation)
     _show_result(cluster, f"created on {cluster.fabric}", output_format, dry_run)
     if not dry_run:
         output.note(
@@ -121,9 +110,9 @@ def create(
 @project_options(files=True, all_namespaces=True)
 def list_clusters(target: Target, output_format: str) -> None:
     """List GPU clusters."""
-    snapshot = target.snapshot([GpuCluster])
-    gpu_clusters.require(snapshot, [GpuCluster])
-    found = snapshot.all(GpuCluster, None if target.is_everywhere else target.project)
+    found = gpu_clusters.require(target.snapshot([GpuCluster]), [GpuCluster]).all(
+        GpuCluster, None if target.is_everywhere else target.project
+    )
     clusters = sorted(found, key=lambda cluster: (cluster.namespace, cluster.name))
     if output_format in ("json", "yaml"):
         output.print_objects(map(_manifest, clusters), output_format)
@@ -131,8 +120,9 @@ def list_clusters(target: Target, output_format: str) -> None:
         where = "" if target.is_everywhere else f" in {target.project}"
         output.note(f"No GPU clusters{where}. See `hwp gpu-cluster create -h`.")
     else:
-        rows = [_row(cluster, target.is_everywhere, output_format == "wide") for cluster in clusters]
-        output.print_table(list(rows[0]), [list(row.values()) for row in rows])
+        output.print_rows(
+            map(_row, clusters), only_if={"PROJECT": target.is_everywhere, "MEMBERS": output_format == "wide"}
+        )
 
 
 @command.command()
@@ -141,9 +131,9 @@ def list_clusters(target: Target, output_format: str) -> None:
 @project_options(files=True)
 def get(target: Target, name: str, output_format: str) -> None:
     """Show a GPU cluster: its nodes, its GPUs, and why a request is not met."""
-    snapshot = target.snapshot([GpuCluster])
-    gpu_clusters.require(snapshot, [GpuCluster])
-    cluster = gpu_clusters.named(snapshot, target.project, name)
+    cluster = gpu_clusters.named(
+        gpu_clusters.require(target.snapshot([GpuCluster]), [GpuCluster]), target.project, name
+    )
     if output_format in ("json", "yaml"):
         output.print_objects([_manifest(cluster)], output_format)
     else:
@@ -162,7 +152,7 @@ def update(target: Target, name: str, description: str, dry_run: bool, output_fo
 
 @command.command("add-nodes")
 @click.argument("name")
-@platform_option("See `hwp fabric list`.", required=True)
+@platform_option(help="See `hwp fabric list`.", required=True)
 @click.option("--count", "counts", metavar="N", type=_COUNT, multiple=True, help="One for each --platform; 1 if none.")
 @click.option("--create", "may_create", is_flag=True, help="Create the cluster if it does not exist.")
 @creation_options
@@ -174,13 +164,11 @@ def add_nodes(
     platforms: tuple[str, ...],
     counts: tuple[int, ...],
     may_create: bool,
-    fabric: str,
-    description: str,
-    yes: bool,
     no_wait: bool,
     timeout: float,
     dry_run: bool,
     output_format: str,
+    **creation: Any,
 ) -> None:
     """Add nodes: all of them, or none. A request that cannot be met is reverted.
 
@@ -190,17 +178,14 @@ def add_nodes(
       hwp gpu-cluster add-nodes mixed --platform h100-a --count 2 --platform h100-b --count 1
     """
     nodes = _by_platform(platforms, counts)
-    if (fabric or description) and not may_create:
+    if (creation["fabric"] or creation["description"]) and not may_create:
         raise click.UsageError("--fabric and --description describe a new cluster. Add --create, or leave them out.")
     client, project = target.client, target.project
     existing = gpu_clusters.find(client, project, name)
     if may_create and existing is None:
-        _confirm_name(target, name, asks=not (yes or dry_run))
-        cluster = gpu_clusters.create(
-            client, project, name, description=description, fabric=fabric, nodes=nodes, dry_run=dry_run
-        )
+        cluster = _create(target, name, nodes=nodes, dry_run=dry_run, **creation)
     else:
-        cluster = gpu_clusters.add_nodes(client, project, name, nodes, fabric=fabric, dry_run=dry_run)
+        cluster = gpu_clusters.add_nodes(client, project, name, nodes, fabric=creation["fabric"], dry_run=dry_run)
     if dry_run and not no_wait and gpu_clusters.lacks_free_nodes(client, existing, cluster):
         raise RefusedError("The request could not be met now. With --no-wait it would stand until it can be.")
     if no_wait or dry_run:
@@ -216,8 +201,8 @@ def add_nodes(
 @command.command("remove-nodes")
 @click.argument("name")
 @click.argument("members", metavar="[NODE]...", nargs=-1)
-@click.option("--node", "more_members", metavar="NODE", multiple=True, help="The same as naming NODE. Repeatable.")
-@platform_option("Needed with --count if the cluster has several.")
+@repeatable("--node", "more_members", metavar="NODE", help="The same as naming NODE.")
+@platform_option(help="Needed with --count if the cluster has several.")
 @click.option("--count", "counts", metavar="N", type=_COUNT, multiple=True, help="So many, the idle ones first.")
 @force_option
 @waiting_options
@@ -284,13 +269,14 @@ def delete(target: Target, name: str, force: bool, no_wait: bool, timeout: float
     _show_result(cluster, "deleted", "text", dry_run)
 
 
-def _confirm_name(target: Target, name: str, *, asks: bool) -> None:
-    """Only a terminal is asked, so a script needs no --yes."""
+def _create(target: Target, name: str, *, yes: bool, dry_run: bool, **spec: Any) -> GpuCluster:
     warnings = gpu_clusters.name_warnings(target.client, target.project, name)
     for finding in warnings:
         target.warn_once(finding.message)
-    if warnings and asks and sys.stdin.isatty():
+    # Only a terminal is asked, so a script needs no --yes.
+    if warnings and not (yes or dry_run) and sys.stdin.isatty():
         output.confirm(f"Create the GPU cluster {quoted(name)} all the same?", "created")
+    return gpu_clusters.create(target.client, target.project, name, dry_run=dry_run, **spec)
 
 
 @contextmanager
@@ -337,17 +323,17 @@ def _show_nodes(cluster: GpuCluster, output_format: str) -> None:
         output.warn(problem.message)
 
 
-def _row(cluster: GpuCluster, with_project: bool, wide: bool) -> dict[str, object]:
+def _row(cluster: GpuCluster) -> dict[str, object]:
     status = cluster.status
     return {
-        **({"PROJECT": cluster.namespace} if with_project else {}),
+        "PROJECT": cluster.namespace,
         "NAME": cluster.name,
         "FABRIC": cluster.fabric,
         "NODES": f"{status.ready_nodes}/{sum(cluster.wanted.values())}",
         "READY GPUS": status.ready_gpus,
         "FREE GPUS": status.free_gpus,
         "STATE": cluster.state,
-        **({"MEMBERS": ",".join(member.name for member in status.members)} if wide else {}),
+        "MEMBERS": ",".join(member.name for member in status.members),
         "DESCRIPTION": cluster.description,
     }
 

@@ -15,9 +15,6 @@ from hwprofiles.model.snapshot import Snapshot
 from hwprofiles.model.text import did_you_mean, listed, quoted
 from hwprofiles.operations import images
 
-_COLUMNS = ("NAME", "KIND", "NAMESPACE", "FOR", "RECOMMENDED", "PROFILES")
-_WIDE_COLUMNS = (*_COLUMNS, "DISPLAY NAME", "IMAGE")
-
 
 class _ListsByDefault(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -52,11 +49,10 @@ def list_images(target: Target, output_format: str) -> None:
     if output_format in ("json", "yaml"):
         output.print_report({"images": entries}, output_format)
     elif entries and output_format == "wide":
-        output.print_table(_WIDE_COLUMNS, map(_row, entries))
+        output.print_rows(map(_row, entries))
     elif entries:
-        output.print_narrowing_table(
-            _COLUMNS, (_row(entry)[: len(_COLUMNS)] for entry in entries), ["KIND", "NAMESPACE"]
-        )
+        only_if = {"DISPLAY NAME": False, "IMAGE": False}
+        output.print_rows(map(_row, entries), only_if=only_if, dispensable=["KIND", "NAMESPACE"])
     else:
         output.note("No images or runtimes. `kubectl explain runtimeimage.spec` says how to add one.")
 
@@ -127,15 +123,15 @@ def _entry(runtime: Runtime, project: str, snapshot: Snapshot) -> dict[str, Any]
     }
 
 
-def _row(entry: dict[str, Any]) -> tuple[str, ...]:
-    unmatched = "none" if entry["recommendedAccelerators"] else "-"
-    return (
-        entry["name"],
-        entry["kind"],
-        entry["namespace"] or "-",
-        entry["purpose"],
-        ", ".join(entry["recommendedAccelerators"]) or "-",
-        ", ".join(profile["name"] for profile in entry["profiles"]) or unmatched,
-        entry["displayName"],
-        ", ".join(entry["images"]),
-    )
+def _row(entry: dict[str, Any]) -> output.Row:
+    unmatched = "none" if entry["recommendedAccelerators"] else None
+    return {
+        "NAME": entry["name"],
+        "KIND": entry["kind"],
+        "NAMESPACE": entry["namespace"] or None,
+        "FOR": entry["purpose"],
+        "RECOMMENDED": ", ".join(entry["recommendedAccelerators"]) or None,
+        "PROFILES": ", ".join(profile["name"] for profile in entry["profiles"]) or unmatched,
+        "DISPLAY NAME": entry["displayName"],
+        "IMAGE": ", ".join(entry["images"]),
+    }

@@ -23,10 +23,7 @@ from hwprofiles.model.settings import Settings
 from hwprofiles.model.snapshot import Snapshot
 from hwprofiles.model.text import counted, quoted, some_of
 
-_COLUMNS = ("NAME", "DISPLAY NAME", "NAMESPACE", "CPU", "MEMORY", "ACCELERATORS", "GPU MEMORY", "STATE", "PRICE")
-_OPTIONAL = ("GPU MEMORY", "PRICE")
-_HOLDING_COLUMNS = ("NAME", "NAMESPACE", "GPUS", "EACH", "TOTAL", "PRICE")
-_WIDE_COLUMNS = (*_COLUMNS, "SCOPE", "PROJECTS", "FOR", "PLACEMENT", "DESCRIPTION")
+_WIDE_COLUMNS = ("SCOPE", "PROJECTS", "FOR", "PLACEMENT", "DESCRIPTION")
 
 
 @click.command()
@@ -34,7 +31,7 @@ _WIDE_COLUMNS = (*_COLUMNS, "SCOPE", "PROJECTS", "FOR", "PLACEMENT", "DESCRIPTIO
     "--gpu-memory",
     "wanted",
     metavar="AMOUNT",
-    callback=memory_amount,
+    type=memory_amount,
     help="Only the enabled profiles whose pods can have so much GPU memory, and with how many GPUs.",
 )
 @target_options(files=True, all_namespaces=True)
@@ -63,7 +60,7 @@ def command(target: Target, wanted: Quantity | None, output_format: str) -> None
     if wanted:
         holding = _holding(profiles, wanted, snapshot, target.project)
         if is_table:
-            output.print_table(_HOLDING_COLUMNS, (_holding_row(*entry, found.settings) for entry in holding))
+            output.print_rows(_holding_row(*entry, found.settings) for entry in holding)
             return
         profiles = [profile for profile, _, _ in holding]
     if not is_table:
@@ -73,16 +70,13 @@ def command(target: Target, wanted: Quantity | None, output_format: str) -> None
     elif profiles:
         rows = [_row(profile, snapshot, target.project) for profile in profiles]
         if output_format == "wide":
-            output.print_table(_WIDE_COLUMNS, rows)
+            output.print_rows(rows)
         else:
             has_namesakes = len({profile.name for profile in profiles}) < len(profiles)
             needs_namespace = has_namesakes or target.all_namespaces
             dispensable = ["DISPLAY NAME"] if needs_namespace else ["DISPLAY NAME", "NAMESPACE"]
-            shown = [
-                at for at, name in enumerate(_COLUMNS) if name not in _OPTIONAL or any(row[at] != "-" for row in rows)
-            ]
-            cells = ([row[at] for at in shown] for row in rows)
-            output.print_narrowing_table([_COLUMNS[at] for at in shown], cells, dispensable)
+            if_filled = {column: any(row[column] for row in rows) for column in ("GPU MEMORY", "PRICE")}
+            output.print_rows(rows, only_if=if_filled | dict.fromkeys(_WIDE_COLUMNS, False), dispensable=dispensable)
         if sys.stdout.isatty():
             output.note(f"Pick one with the annotation {names.PROFILE_NAME}: NAME")
 
@@ -111,15 +105,10 @@ def _holding(
     raise RefusedError(f"No profile gives one pod {wanted} of GPU memory.{largest}")
 
 
-def _holding_row(profile: Profile, memory: GpuMemory, count: int, settings: Settings) -> tuple[object, ...]:
-    return (
-        profile.name,
-        profile.namespace,
-        count,
-        memory.each,
-        memory.each * count,
-        summary.price(profile, settings) or "-",
-    )
+def _holding_row(profile: Profile, memory: GpuMemory, count: int, settings: Settings) -> output.Row:
+    amounts = {"GPUS": count, "EACH": memory.each, "TOTAL": memory.each * count}
+    price = summary.price(profile, settings) or None
+    return {"NAME": profile.name, "NAMESPACE": profile.namespace, **amounts, "PRICE": price}
 
 
 def _accelerators(profile: Profile, settings: Settings) -> str:
@@ -136,22 +125,22 @@ def _over_all_counts(profile: Profile, resource: str, settings: Settings) -> Ran
     return replace(allowed, default=usual.default) if allowed and usual else None
 
 
-def _row(profile: Profile, snapshot: Snapshot, project: str) -> tuple[str, ...]:
+def _row(profile: Profile, snapshot: Snapshot, project: str) -> output.Row:
     settings, on_gpu = snapshot.settings, gpu_memory.gpu_memory(profile, snapshot, project)
     cpu, memory = (_over_all_counts(profile, resource, settings) for resource in ("cpu", "memory"))
-    return (
-        profile.name,
-        profile.display_name,
-        profile.namespace,
-        summary.amounts(cpu) if cpu else "-",
-        summary.amounts(memory) if memory else "-",
-        _accelerators(profile, settings) or "-",
-        str(on_gpu.each) if on_gpu else "-",
-        menu.state_of(profile, settings),
-        summary.price(profile, settings) or "-",
-        "global" if menu.is_global(profile, settings) else "project",
-        summary.audience(profile) if menu.is_global(profile, settings) else profile.namespace,
-        summary.purposes(profile),
-        summary.placement(profile),
-        profile.description,
-    )
+    return {
+        "NAME": profile.name,
+        "DISPLAY NAME": profile.display_name,
+        "NAMESPACE": profile.namespace,
+        "CPU": summary.amounts(cpu) if cpu else None,
+        "MEMORY": summary.amounts(memory) if memory else None,
+        "ACCELERATORS": _accelerators(profile, settings) or None,
+        "GPU MEMORY": str(on_gpu.each) if on_gpu else None,
+        "STATE": menu.state_of(profile, settings),
+        "PRICE": summary.price(profile, settings) or None,
+        "SCOPE": "global" if menu.is_global(profile, settings) else "project",
+        "PROJECTS": summary.audience(profile) if menu.is_global(profile, settings) else profile.namespace,
+        "FOR": summary.purposes(profile),
+        "PLACEMENT": summary.placement(profile),
+        "DESCRIPTION": profile.description,
+    }

@@ -4,8 +4,16 @@ from collections.abc import Sequence
 
 import click
 
-from hwprofiles.cli import output, profile_flags
-from hwprofiles.cli.options import Target, dry_run_option, output_option, target_options
+from hwprofiles.cli import output
+from hwprofiles.cli.options import (
+    Target,
+    dry_run_option,
+    manifest_output_option,
+    output_option,
+    stacked,
+    target_options,
+    yes_option,
+)
 from hwprofiles.cli.profile_lookup import Profiles
 from hwprofiles.engine.lending.arrangement import Arrangement
 from hwprofiles.engine.lending.switching import plan_disabling, plan_enabling
@@ -28,6 +36,8 @@ from hwprofiles.model.profile_manifest import ProfileManifest
 from hwprofiles.model.snapshot import Availability
 from hwprofiles.model.text import counted, listed, quoted
 from hwprofiles.operations import lending, profile_quota, workloads
+
+_switching_options = stacked(yes_option, dry_run_option, manifest_output_option, target_options())
 
 
 @click.group()
@@ -56,22 +66,20 @@ def list_waiting(target: Target, output_format: str) -> None:
     if not rows:
         output.note(f"Nothing waits for a quota {target.where}.")
         return
-    headers = ("PROJECT", "PROFILE", "POSITION", "WORKLOAD", "PERSON", "GPUS", "SINCE", "REASON")
-    cells = [
-        (
-            row.project,
-            row.profile,
-            row.position,
-            f"{row.kind.lower()}/{row.name}",
-            row.person,
-            row.accelerators,
-            row.since,
-            row.reason if output_format == "wide" else row.code,
-        )
+    cells = (
+        {
+            "PROJECT": row.project,
+            "PROFILE": row.profile,
+            "POSITION": row.position,
+            "WORKLOAD": f"{row.kind.lower()}/{row.name}",
+            "PERSON": row.person,
+            "GPUS": row.accelerators,
+            "SINCE": row.since,
+            "REASON": row.reason if output_format == "wide" else row.code,
+        }
         for row in rows
-    ]
-    first = 0 if target.is_everywhere else 1
-    output.print_table(headers[first:], (row[first:] for row in cells))
+    )
+    output.print_rows(cells, only_if={"PROJECT": target.is_everywhere})
     if output_format != "wide":
         output.note("-o wide gives each reason in full.")
 
@@ -84,10 +92,7 @@ def list_waiting(target: Target, output_format: str) -> None:
     default=None,
     help="Whether to give it a Topology. It goes by the nodes and pools otherwise.",
 )
-@click.option("-y", "--yes", is_flag=True, help="Don't ask.")
-@dry_run_option
-@profile_flags.saved_output_option
-@target_options()
+@_switching_options
 def enable(
     target: Target, name: str, is_fixed: bool | None, yes: bool, dry_run: bool, output_format: str | None
 ) -> None:
@@ -136,10 +141,7 @@ def enable(
 
 @command.command()
 @click.argument("name", metavar="PROFILE")
-@click.option("-y", "--yes", is_flag=True, help="Don't ask.")
-@dry_run_option
-@profile_flags.saved_output_option
-@target_options()
+@_switching_options
 def disable(target: Target, name: str, yes: bool, dry_run: bool, output_format: str | None) -> None:
     """Make a lent profile place by node again. Its quotas stay, without borrowing, and running pods go on.
 

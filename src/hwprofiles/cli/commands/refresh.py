@@ -1,11 +1,11 @@
 """`hwp refresh`: move workloads to today's profile, or to another, after a preview."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import click
 
 from hwprofiles.cli import output, profile_lookup
-from hwprofiles.cli.options import Target, dry_run_option, output_option, target_options
+from hwprofiles.cli.options import Target, dry_run_option, output_option, target_options, yes_option
 from hwprofiles.cli.workload_report import change_lines, identity_as_json, prediction_as_json, prediction_line, survey
 from hwprofiles.engine.inventory.assessment import Assessment
 from hwprofiles.engine.profiles import menu
@@ -26,7 +26,7 @@ from hwprofiles.operations.workloads import Survey
 @profile_lookup.profile_option("All users of this profile in the project, or with -A in every project.")
 @profile_lookup.profile_option("Move them to this profile. With --profile, the default is its successor.", "--to")
 @click.option("--force", is_flag=True, help="Also move workloads that no node of the other profile could take.")
-@click.option("-y", "--yes", is_flag=True, help="Don't ask.")
+@yes_option
 @dry_run_option
 @target_options(all_namespaces=True)
 @output_option("table", "json", "yaml")
@@ -65,21 +65,22 @@ def command(
     chosen, missing = (_users(found, profile, target), []) if profile else _named(found, references, target.project)
 
     is_table = output_format == "table"
+    say = output.say if is_table else output.note
     mover = Mover(target.client, found.snapshot, profile, to, target.projects, force)
     steps = [mover.preview(assessment) for assessment in chosen]
     due = [step for step in steps if step.rebinding.result is Result.MOVED]
     for step in steps:
         if references or step.rebinding.result is not Result.UNCHANGED or step.rebinding.warnings:
-            _preview(step, as_result=is_table)
+            _preview(step, say)
     room = mover.room_for(due)
     for line in _room_in_words(steps, room, mover):
-        (output.say if is_table else output.note)(line)
+        say(line)
     if due and not dry_run:
         if not yes:
             output.confirm(_question(due), "refreshed")
         for step in due:
             mover.carry_out(step)
-            _announce(step.rebinding, as_result=is_table)
+            _announce(step.rebinding, say)
         if any(step.plan and step.rebinding.result is Result.MOVED for step in due):
             output.note("Where a manifest names the old profile, change it too, or the next apply asks for that again.")
 
@@ -140,16 +141,15 @@ def _room_in_words(steps: list[RefreshStep], room: Room | None, mover: Mover) ->
         yield f"Must be recreated: {', '.join(fixed)}."
 
 
-def _preview(step: RefreshStep, *, as_result: bool) -> None:
-    rebinding = step.rebinding
-    say, title = output.say if as_result else output.note, rebinding.tree.title
+def _preview(step: RefreshStep, say: Callable[[str], None]) -> None:
+    rebinding, title = step.rebinding, step.rebinding.tree.title
     if rebinding.result is Result.MOVED:
         destination = f"moves to {quoted(step.plan.move.target.name)} and " if step.plan else ""
         say(f"{title}: {destination}{_restart_in_words(rebinding)}")
         for line in change_lines(rebinding.changes) or ["its amounts, placement and queue stay as they are"]:
             say(f"  {line}")
     else:
-        _announce(rebinding, as_result=as_result)
+        _announce(rebinding, say)
     lost = f"the restart deletes {volumes.in_words(rebinding.lost_volumes)}." if rebinding.lost_volumes else ""
     for warning in filter(None, (*rebinding.warnings, lost, _prediction_in_words(step.prediction))):
         output.warn(f"{title}: {warning}")
@@ -162,14 +162,14 @@ def _prediction_in_words(prediction: Prediction | None) -> str:
     return prediction_line(prediction)
 
 
-def _announce(rebinding: Rebinding, *, as_result: bool) -> None:
+def _announce(rebinding: Rebinding, say: Callable[[str], None]) -> None:
     if rebinding.error:
         first, *rest = rebinding.error.split("\n")
         output.refuse(f"{rebinding.tree.title}: {first}")
         for line in rest:
             output.note(f"  {line}")
     else:
-        (output.say if as_result else output.note)(f"{rebinding.tree.title}: {_result_in_words(rebinding)}")
+        say(f"{rebinding.tree.title}: {_result_in_words(rebinding)}")
 
 
 def _result_in_words(rebinding: Rebinding) -> str:

@@ -1,3 +1,5 @@
+"""`hwp render`: workloads as admission would leave them."""
+
 import click
 
 from hwprofiles.cli import output
@@ -9,13 +11,7 @@ from hwprofiles.operations import render
 from hwprofiles.operations.models import ADMISSION_MODELS
 
 
-@click.command(
-    epilog="""\b
-Examples:
-  hwp render -f job.yaml                     # by the cluster's profiles
-  hwp render -f job.yaml --from profiles/    # with no cluster
-"""
-)
+@click.command()
 @filename_option("The workloads.")
 @output_option("yaml", "json")
 @target_options(files=True)
@@ -23,6 +19,11 @@ def command(target: Target, filenames: tuple[str, ...], output_format: str) -> i
     """Print workloads as admission would leave them, or why it would refuse.
 
     Nothing is written to the cluster. Other objects pass through unchanged, and profiles among them count.
+
+    \b
+    Examples:
+      hwp render -f job.yaml                     # by the cluster's profiles
+      hwp render -f job.yaml --from profiles/    # with no cluster
     """
     documents = list(reader.read(filenames))
     if not documents:

@@ -2,15 +2,19 @@
 
 import time
 from contextlib import ExitStack
+from datetime import timedelta
 from pathlib import Path
+from typing import Any
 
 import click
+from msgspec.structs import replace
 
-from hwprofiles.cli import job_options, job_output, output
-from hwprofiles.cli.options import Target, dry_run_option, memory_amount, target_options
+from hwprofiles.cli import job_options, output
+from hwprofiles.cli.commands import logs
+from hwprofiles.cli.options import Target, dry_run_option, duration, memory_amount, repeatable, target_options
 from hwprofiles.cli.profile_lookup import profile_option
 from hwprofiles.engine.launch import job_warnings
-from hwprofiles.engine.launch.job import CODE_FOLDER, ClaimMount, JobOptions
+from hwprofiles.engine.launch.job import CODE_FOLDER, JobOptions
 from hwprofiles.engine.launch.job_profile import ChosenHardware, HardwareOptions, JobPlanner
 from hwprofiles.engine.scheduling.prediction import Verdict
 from hwprofiles.model.errors import RefusedError
@@ -31,8 +35,8 @@ _STATUS_LAG_SECONDS = 5
 
 
 @click.command(cls=job_options.CommandAfterDashes, context_settings={"allow_extra_args": True})
-@click.argument("name", callback=job_options.job_name)
-@click.option("--image", required=True, metavar="IMAGE", callback=job_options.image, help="The container image.")
+@click.argument("name", type=job_options.job_name)
+@click.option("--image", required=True, metavar="IMAGE", type=job_options.image, help="The container image.")
 @profile_option("The profile. Without it: the project's default, or the first suitable one with room.")
 @click.option(
     "--gpus", type=click.IntRange(0), metavar="N", help="GPUs for each node, in place of the profile's default."
@@ -40,11 +44,11 @@ _STATUS_LAG_SECONDS = 5
 @click.option(
     "--gpu-memory",
     metavar="AMOUNT",
-    callback=memory_amount,
+    type=memory_amount,
     help="GPU memory for each node, such as 80Gi. It chooses the profile and the number of GPUs.",
 )
-@click.option("--cpu", metavar="N", callback=job_options.cpus, help="CPUs for each pod, in place of the default.")
-@click.option("--memory", metavar="AMOUNT", callback=memory_amount, help="Memory for each pod, such as 64Gi.")
+@click.option("--cpu", metavar="N", type=job_options.cpus, help="CPUs for each pod, in place of the default.")
+@click.option("--memory", metavar="AMOUNT", type=memory_amount, help="Memory for each pod, such as 64Gi.")
 @click.option(
     "--nodes",
     type=_PODS,
@@ -60,9 +64,9 @@ _STATUS_LAG_SECONDS = 5
 )
 @click.option(
     "--time",
-    "seconds",
+    "limit",
     metavar="DURATION",
-    callback=job_options.seconds,
+    type=duration,
     help="Stop a pod that has run so long, such as 4h. Waiting for a node does not count.",
 )
 @click.option(
@@ -72,16 +76,9 @@ _STATUS_LAG_SECONDS = 5
     type=click.Path(exists=True, file_okay=False, path_type=Path),
     help=f"Run in a copy of this folder, at {CODE_FOLDER}, without what Git ignores. Up to 1 MiB when compressed.",
 )
-@click.option(
-    "--env", multiple=True, metavar="NAME=VALUE", callback=job_options.environment, help="A variable. Repeatable."
-)
-@click.option(
-    "--volume",
-    "mounts",
-    multiple=True,
-    metavar="CLAIM:PATH",
-    callback=job_options.mounts,
-    help="Mount this PersistentVolumeClaim. Repeatable.",
+@repeatable("--env", metavar="NAME=VALUE", type=job_options.variable, help="A variable.")
+@repeatable(
+    "--volume", "mounts", metavar="CLAIM:PATH", callback=job_options.mounts, help="Mount this PersistentVolumeClaim."
 )
 @click.option("--retries", type=click.IntRange(0, 1000), default=0, metavar="N", help="Retry a failed pod N times.")
 @click.option("--user", type=click.IntRange(0, 2**31 - 1), metavar="UID", help="Run as this user, not the image's.")
@@ -100,28 +97,16 @@ _STATUS_LAG_SECONDS = 5
 @target_options()
 def command(
     target: Target,
-    name: str,
-    script: tuple[str, ...],
-    image: str,
     profile: str | None,
     gpus: int | None,
     gpu_memory: Quantity | None,
-    cpu: Quantity | None,
-    memory: Quantity | None,
-    nodes: int | None,
-    tasks: int | None,
-    seconds: int | None,
     folder: Path | None,
-    env: dict[str, str],
-    mounts: tuple[ClaimMount, ...],
-    retries: int,
-    user: int | None,
-    stdin: bool,
     tty: bool,
     detach: bool,
     force: bool,
     dry_run: bool,
     output_format: str | None,
+    **flags: Any,
 ) -> int:
     """Run a command as a Job, on one node or several, and follow its logs.
 
@@ -137,37 +122,23 @@ def command(
       hwp run tune --image example.com/train --gpu-memory 80Gi --volume datasets:/data -- python tune.py
       hwp run llm --image example.com/train --profile my-cluster --nodes 4 -- torchrun train.py
     """
-    if nodes and tasks:
+    options = _job_options(**flags)
+    name, stdin = options.name, options.is_shell
+    if options.nodes and options.tasks:
         raise click.UsageError("--nodes runs pods that work together, and --array independent ones. Choose one.")
     if tty and not stdin:
         raise click.UsageError("-t needs -i. Write -it.")
-    unattended = {"--nodes": nodes, "--array": tasks, "--retries": retries, "--detach": detach}
+    unattended = {"--nodes": options.nodes, "--array": options.tasks, "--retries": options.retries, "--detach": detach}
     for flag, is_given in (unattended | {"-o": output_format and not dry_run}).items():
         if stdin and is_given:
             raise click.UsageError(f"-i runs one pod for as long as you stay connected. Leave out {flag}.")
-    if folder and any(mount.path == CODE_FOLDER for mount in mounts):
+    if folder and any(mount.path == CODE_FOLDER for mount in options.mounts):
         raise click.UsageError(f"--copy puts the code at {CODE_FOLDER}. Mount the volume at another path.")
     if stdin and not dry_run:
         job_shell.require_kubectl()
     code = code_archive.pack(folder, output.warn) if folder else b""
 
-    client = target.client
-    options = JobOptions(
-        name=name,
-        project=target.project,
-        image=image,
-        command=script,
-        env=env,
-        mounts=mounts,
-        nodes=nodes,
-        tasks=tasks,
-        retries=retries,
-        amounts={resource: amount for resource, amount in (("cpu", cpu), ("memory", memory)) if amount},
-        seconds=seconds,
-        code=code,
-        is_shell=stdin,
-        user=user,
-    )
+    client, options = target.client, replace(options, project=target.project, code=code)
     snapshot = target.snapshot(SIMULATION_MODELS)
     require_profiles(snapshot)
     planner = JobPlanner(options, HardwareOptions(profile=profile or "", gpus=gpus, gpu_memory=gpu_memory), snapshot)
@@ -182,7 +153,7 @@ def command(
     for warning in job_warnings.about_the_pods(options, admitted, chosen.hardware.profile, snapshot):
         output.warn(warning)
     if stdin and not dry_run:
-        return _shell(target, manifests, script, has_tty=tty)
+        return _shell(target, manifests, options.command, has_tty=tty)
 
     created = None if dry_run else run.create(client, manifests)
     result = f"job/{name} created" if created else f"job/{name} would be created"
@@ -191,10 +162,17 @@ def command(
     is_followed = not (detach or output_format)
     (output.note if output_format or (created and is_followed) else output.say)(result)
     if created and is_followed:
-        return job_output.follow(target, created)
+        return logs.follow(target, created)
     if created:
-        job_output.print_next_steps(target, name)
+        logs.print_next_steps(target, name)
     return 0
+
+
+def _job_options(env: list[tuple[str, str]], limit: timedelta | None, stdin: bool, **flags: Any) -> JobOptions:
+    """Still without its project and code. The other flags have the names of its fields."""
+    amounts = {resource: amount for resource in ("cpu", "memory") if (amount := flags.pop(resource))}
+    seconds = int(limit.total_seconds()) if limit else None
+    return JobOptions(project="", env=dict(env), amounts=amounts, seconds=seconds, is_shell=stdin, **flags)
 
 
 def _choice_in_words(chosen: ChosenHardware, options: JobOptions) -> str:
@@ -214,14 +192,14 @@ def _shell(target: Target, manifests: list[Json], script: tuple[str, ...], *, ha
         cleanup.callback(delete, client, job)
         output.note(f"job/{name_of(job)} created. Waiting for its pod; Ctrl-C deletes it.")
         follower = JobFollower(client, job)
-        progress = job_output.print_updates(follower, lambda progress: bool(progress.running))
+        progress = logs.print_updates(follower, lambda progress: bool(progress.running))
         if not progress.running:
             raise RefusedError("The pod ended before the shell could open. Its image needs sh, head and timeout.")
         if is_simulated:
             output.note(f"It is placed on {some_of(progress.nodes)}, but the sandbox starts no container for a shell.")
             return 0
         pod = name_of(progress.running[0])
-        status = job_shell.run_shell(pod, script, job_output.kubectl_flags(target), has_tty=has_tty)
+        status = job_shell.run_shell(pod, script, logs.kubectl_flags(target), has_tty=has_tty)
         if status == _KILLED:
             _tell_why_killed(follower, pod)
         return status

@@ -2,11 +2,12 @@
 
 import shlex
 from pathlib import Path
+from typing import Any
 
 import click
 
 from hwprofiles.cli import output
-from hwprofiles.cli.options import output_option
+from hwprofiles.cli.options import output_option, repeatable
 from hwprofiles.model.errors import RefusedError
 from hwprofiles.sandbox import lifecycle
 from hwprofiles.sandbox.folder import Folder, default_folder
@@ -40,6 +41,7 @@ def command() -> None:
 @click.option("--bare", is_flag=True, help="Leave out hwprofiles too, for trying `helm install`.")
 @click.option(
     "--kubernetes-version",
+    "kubernetes",
     metavar="VERSION",
     envvar="HWP_KUBERNETES_VERSION",
     show_envvar=True,
@@ -58,16 +60,8 @@ def command() -> None:
     multiple=True,
     help="Turn on an admission plugin, such as ExtendedResourceToleration. Repeatable; `none` turns them off again.",
 )
-@click.option("--set", "values", metavar="KEY=VALUE", multiple=True, help="Set a value of the Helm chart. Repeatable.")
-def up(
-    path: Path | None,
-    empty: bool,
-    bare: bool,
-    kubernetes_version: str | None,
-    programs: Path | None,
-    plugins: tuple[str, ...],
-    values: tuple[str, ...],
-) -> None:
+@repeatable("--set", "chart_values", metavar="KEY=VALUE", help="Set a value of the Helm chart.")
+def up(path: Path | None, plugins: tuple[str, ...], **flags: Any) -> None:
     """Start the sandbox, or those of its processes that have stopped.
 
     A sandbox remembers its flags and its objects. The shell line that points kubectl at it goes to standard output,
@@ -75,7 +69,7 @@ def up(
     """
     folder = Folder(path or default_folder())
     chosen_plugins = tuple(name for name in plugins if name != "none") if plugins else None
-    options = lifecycle.SandboxOptions(kubernetes_version, empty, bare, chosen_plugins, values, programs)
+    options = lifecycle.SandboxOptions(admission_plugins=chosen_plugins, **flags)
     with lifecycle.termination_as_interrupt():
         lifecycle.up(folder, options, output.note)
     output.note(f"The sandbox is ready. {SIMULATED}")

@@ -1,22 +1,15 @@
 """`hwp workloads`: who uses which profile, and what a stricter setting would refuse."""
 
 from collections import Counter
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import Any
 
 import click
 from msgspec.structs import replace
 
 from hwprofiles.cli import output, profile_lookup
-from hwprofiles.cli.options import Target, output_option, target_options
-from hwprofiles.cli.workload_report import (
-    activity_as_json,
-    print_entry,
-    refresh_lines,
-    stops_at,
-    survey,
-    usage_as_json,
-)
+from hwprofiles.cli.options import Target, duration, output_option, target_options
+from hwprofiles.cli.workload_report import print_entry, refresh_lines, survey, usage_as_json
 from hwprofiles.engine.inventory import listing
 from hwprofiles.engine.inventory.assessment import Admissibility, Assessment, BindingState
 from hwprofiles.engine.profiles import menu, time_limit
@@ -38,7 +31,6 @@ from hwprofiles.model.gpu_cluster import GpuCluster
 from hwprofiles.model.node import Node
 from hwprofiles.model.objects import Json, text_at
 from hwprofiles.model.profile import Profile
-from hwprofiles.model.profile_annotations import READERS
 from hwprofiles.model.settings import Settings
 from hwprofiles.model.snapshot import Snapshot
 from hwprofiles.model.text import counted, listed, quoted
@@ -65,7 +57,7 @@ _MOST_OTHERS = 3
 )
 @click.option("--suggest", is_flag=True, help="Show the profiles that suit each workload that needs one.")
 @click.option("--refused", is_flag=True, help="Only what Deny would or might refuse; exit with status 1 if any.")
-@click.option("--settings", "settings_file", metavar="FILE", help="Try out these Settings in place of the cluster's.")
+@click.option("--settings", "file", metavar="FILE", help="Try out these Settings in place of the cluster's.")
 @click.option("--enforcement", type=click.Choice(["Deny", "Warn"]), help="Try out this enforcement.")
 @click.option(
     "--require-profile", type=click.Choice(["Never", "Accelerators", "Always"]), help="Try out this requireProfile."
@@ -82,11 +74,8 @@ def command(
     sort_by: str,
     suggest: bool,
     refused: bool,
-    settings_file: str | None,
-    enforcement: str | None,
-    require_profile: str | None,
-    taints: tuple[str, ...],
     output_format: str,
+    **trial: Any,
 ) -> int:
     """List workloads with their profiles, and what a stricter setting would refuse.
 
@@ -115,10 +104,9 @@ def command(
       hwp workloads -A --older-than 7d --sort-by accelerators
       hwp workloads -A --refused --require-profile Accelerators --reserve-taint nvidia.com/gpu
     """
-    least_age = _duration(older_than) if older_than is not None else None
+    least_age = duration(older_than, "--older-than") if older_than is not None else None
     snapshot = target.snapshot((*ADMISSION_MODELS, *(_PRICE_MODELS if idle else [Node] if suggest else ())))
-    trial = {"enforcement": enforcement, "require_profile": require_profile}
-    snapshot = snapshot.with_objects(_tried_settings(snapshot, settings_file, taints, trial))
+    snapshot = snapshot.with_objects(_tried_settings(snapshot, **trial))
     me = _own_name(target) if mine else ""
 
     def is_wanted(tree: OwnerTree) -> bool:
@@ -132,7 +120,7 @@ def command(
     shown = [assessment for assessment in users if assessment.verdict is not Admissibility.ADMITTED or not refused]
 
     if output_format in ("json", "yaml"):
-        rows = [usage_as_json(each) | activity_as_json(each.tree, snapshot) for each in shown]
+        rows = [usage_as_json(each) | _activity_as_json(each.tree, snapshot) for each in shown]
         if idle:
             rows = [row | {"idle": gpus} for row, gpus in zip(rows, _idle_gpus(shown, snapshot), strict=True)]
         if suggest:
@@ -185,20 +173,11 @@ def _print_idle(assessments: list[Assessment], snapshot: Snapshot, *, with_names
             tree, held = assessment.tree, ", ".join(spelled(*each) for each in gpus.accelerators.items())
             whose = (tree.idle_pods[0].person or "-", ", ".join(profile.name for profile in assessment.profiles) or "-")
             cost = no_price if gpus.cost is None else f"{gpus.cost:,.2f}"
-            times = (rfc3339(gpus.since.timestamp()), cost, stops_at(tree, snapshot) or "-")
+            times = (rfc3339(gpus.since.timestamp()), cost, _stops_at(tree, snapshot) or "-")
             rows.append((tree.namespace, tree.reference, *whose, held, *times))
     columns = ("NAMESPACE", "WORKLOAD", "PERSON", "PROFILE", "IDLE", "SINCE", f"COST ({snapshot.settings.currency})")
     first = 0 if with_namespace else 1
     output.print_table((*columns, "STOPS AT")[first:], (row[first:] for row in rows))
-
-
-def _duration(text: str) -> timedelta:
-    _, read = READERS[names.STOP_WORKBENCHES_AFTER]  # So that durations are spelt in one way everywhere.
-    try:
-        duration: timedelta = read(text)
-    except ValueError as error:
-        raise HwpError(f"--older-than is {quoted(text)}. {error}") from error
-    return duration
 
 
 def _require_known(target: Target, profile: str | None, snapshot: Snapshot) -> None:
@@ -210,7 +189,7 @@ def _require_known(target: Target, profile: str | None, snapshot: Snapshot) -> N
         menu.matching(profile, snapshot.all(Profile), target.where)
 
 
-def _tried_settings(snapshot: Snapshot, file: str | None, taints: tuple[str, ...], trial: dict[str, Any]) -> Settings:
+def _tried_settings(snapshot: Snapshot, file: str | None, taints: tuple[str, ...], **trial: Any) -> Settings:
     settings = snapshot.settings
     if file:
         given = from_documents(reader.read([file]), ()).all(Settings)
@@ -227,14 +206,10 @@ def _tried_settings(snapshot: Snapshot, file: str | None, taints: tuple[str, ...
 def _print_table(assessments: list[Assessment], target: Target, snapshot: Snapshot, *, is_wide: bool) -> None:
     now = datetime.now(UTC)
     rows = [_row(assessment, snapshot, now) for assessment in assessments]
-    hidden = {
-        *(() if target.is_everywhere else ["NAMESPACE"]),
-        *(() if is_wide else ["PROFILE NAMESPACE", "CONTROLLER"]),
-        *(() if is_wide or any(row["STOPS AT"] for row in rows) else ["STOPS AT"]),
-    }
-    columns = [column for column in rows[0] if column not in hidden]
-    cells = ([row[column] or "-" for column in columns] for row in rows)
-    output.print_narrowing_table(columns, cells, () if is_wide else ("PODS", "CREATED BY"))
+    only_if = dict.fromkeys(("PROFILE NAMESPACE", "CONTROLLER"), is_wide)
+    only_if |= {"NAMESPACE": target.is_everywhere, "STOPS AT": is_wide or any(row["STOPS AT"] for row in rows)}
+    cells = ({column: cell or None for column, cell in row.items()} for row in rows)
+    output.print_rows(cells, only_if=only_if, dispensable=() if is_wide else ("PODS", "CREATED BY"))
 
 
 def _row(assessment: Assessment, snapshot: Snapshot, now: datetime) -> dict[str, str]:
@@ -250,7 +225,7 @@ def _row(assessment: Assessment, snapshot: Snapshot, now: datetime) -> dict[str,
         "ACCELERATORS": ", ".join(spelled(*held) for held in tree.accelerators(snapshot).items()),
         "AGE": listing.age_in_words(tree, now),
         "CREATED BY": tree.creator,
-        "STOPS AT": stops_at(tree, snapshot),
+        "STOPS AT": _stops_at(tree, snapshot),
         "PROFILE NAMESPACE": ", ".join(profile.namespace or "-" for profile in assessment.profiles),
         "CONTROLLER": tree.controller,
     }
@@ -287,6 +262,23 @@ def _remarks(assessment: Assessment, snapshot: Snapshot) -> list[str]:
         others = f" and {len(pods.names) - 1} more" if len(pods.names) > 1 else ""
         lines += [f"pod/{pods.names[0]}{others}, unlike the template: {found.message}" for found in pods.findings]
     return lines
+
+
+def _activity_as_json(tree: OwnerTree, snapshot: Snapshot) -> Json:
+    return {
+        "phase": tree.phase,
+        "rolloutStuck": tree.is_rollout_stuck,
+        "accelerators": tree.accelerators(snapshot),
+        "created": tree.created or None,
+        "createdBy": tree.creator or None,
+        "stopsAt": _stops_at(tree, snapshot) or None,
+        "idleSince": min((pod.idle_since for pod in tree.idle_pods), default=None),
+    }
+
+
+def _stops_at(tree: OwnerTree, snapshot: Snapshot) -> str:
+    stop = stop_time_of(tree, snapshot)
+    return rfc3339(stop.at.timestamp()) if stop and not stop.why_not else ""
 
 
 def _suggestions_as_json(assessment: Assessment, snapshot: Snapshot) -> Json:

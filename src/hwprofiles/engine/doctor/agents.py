@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from hwprofiles.engine.admission.admit import admit
 from hwprofiles.engine.admission.codes import WARNINGS_UNDER_WARN, Code
 from hwprofiles.engine.admission.request import Request
-from hwprofiles.engine.doctor.facts import Facts, Outcome, not_checked, outcome, warning
+from hwprofiles.engine.doctor.facts import Facts, NotCheckedError, Outcome, outcome, warning
 from hwprofiles.engine.doctor.guards import accelerator_nodes, guarded_settings
 from hwprofiles.engine.gpu_clusters import daemon_sets
 from hwprofiles.engine.gpu_clusters.nodes import gpus_held
@@ -28,7 +28,7 @@ def admitted(facts: Facts) -> Outcome:
     """Under today's guards, and under those that `guards` proposes."""
     snapshot, agents = facts.snapshot, sorted(_agents(facts), key=lambda agent: agent[:2])
     if (why := facts.why_unknown(DaemonSet)) and (facts.live or not agents):
-        return not_checked(why)
+        raise NotCheckedError(why)
     proposed = snapshot.with_objects(guarded_settings(facts))
     refused: dict[tuple[str, str], list[str]] = {}
     for namespace, subject, manifest in agents:
@@ -52,8 +52,7 @@ def gpu_cluster_agents(facts: Facts) -> Outcome:
     may_list_fabrics = facts.snapshot.availability(Fabric) is not Availability.FORBIDDEN
     if facts.live and may_list_fabrics and not facts.snapshot.all(Fabric):
         return outcome((), "There is no Fabric, so no node will get a GPU cluster's taint.")
-    if why := facts.why_unknown(*daemon_sets.MODELS):
-        return not_checked(why)
+    facts.require(*daemon_sets.MODELS)
     fix = "If GPU clusters' nodes do not need this DaemonSet, leave it as it is."
     problems = (warning(finding.message, fix) for finding in daemon_sets.locked_out_agents(facts.snapshot))
     return outcome(problems, "A GPU cluster's taint locks no DaemonSet out.")

@@ -13,7 +13,7 @@ from hwprofiles.engine.doctor import (
     quotas,
     sharing,
 )
-from hwprofiles.engine.doctor.facts import Facts, Outcome, not_checked
+from hwprofiles.engine.doctor.facts import CheckStatus, Facts, NotCheckedError, Outcome
 from hwprofiles.model.settings import Settings
 from hwprofiles.model.snapshot import Availability
 
@@ -61,9 +61,14 @@ _WITHOUT_SETTINGS = (
 
 
 def examine(facts: Facts) -> dict[str, Outcome]:
+    return {name: run_check(name, facts) for name in CHECKS}
+
+
+def run_check(name: str, facts: Facts) -> Outcome:
     """Settings that may not be read are not the defaults, so no check goes by those."""
-    is_closed = facts.snapshot.availability(Settings) is Availability.FORBIDDEN
-    unknown = not_checked("You may not read the Settings, which this depends on.")
-    return {
-        name: unknown if is_closed and name not in _WITHOUT_SETTINGS else check(facts) for name, check in CHECKS.items()
-    }
+    if facts.snapshot.availability(Settings) is Availability.FORBIDDEN and name not in _WITHOUT_SETTINGS:
+        return Outcome(CheckStatus.NOT_CHECKED, "You may not read the Settings, which this depends on.")
+    try:
+        return CHECKS[name](facts)
+    except NotCheckedError as why:
+        return Outcome(CheckStatus.NOT_CHECKED, str(why))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from hwprofiles.engine.doctor.facts import Facts, Outcome, error, not_checked, outcome, warning
+from hwprofiles.engine.doctor.facts import Facts, NotCheckedError, Outcome, error, outcome, warning
 from hwprofiles.engine.doctor.remedies import claim_template, update
 from hwprofiles.engine.gpu_clusters.nodes import fabric_shortfalls
 from hwprofiles.engine.hardware.clouds import INSTANCE_TYPE, POOL_LABELS
@@ -22,8 +22,7 @@ _NO_INSTANCE_TYPE = ("", "k3s", "rke2")  # These distributions give every machin
 
 
 def health(facts: Facts) -> Outcome:
-    if why := facts.why_unknown(Node):
-        return not_checked(why)
+    facts.require(Node)
     snapshot = facts.snapshot
     # A node that is down loses all its devices, and that is no fault of theirs.
     nodes = {node.name: node for node in snapshot.all(Node) if node.is_ready}
@@ -54,8 +53,7 @@ def _machine_type(node: Node) -> tuple[str, ...]:
 
 
 def dra(facts: Facts) -> Outcome:
-    if why := facts.why_unknown(Profile):
-        return not_checked(why)
+    facts.require(Profile)
     device_names = DeviceNames(facts.snapshot)
     profiles = [each for each in facts.enabled_profiles if each.claim_template or _classes_of(each, device_names)]
     if not profiles:
@@ -72,7 +70,7 @@ def dra(facts: Facts) -> Outcome:
         for problem in check(profile, facts, device_names)
     ]
     if unknown and not problems:
-        return not_checked(unknown)
+        raise NotCheckedError(unknown)
     return outcome(problems, f"Nothing is wrong with the devices of {counted(len(profiles), 'profile')}.")
 
 

@@ -71,6 +71,10 @@ class Live(Struct, frozen=True, kw_only=True):
     """The status of Settings is still about an earlier version of them."""
 
 
+class NotCheckedError(Exception):
+    """Ends a check whose inputs could not be read. Its text says why."""
+
+
 @dataclass(frozen=True)
 class Facts:
     snapshot: Snapshot
@@ -85,9 +89,12 @@ class Facts:
         return Capacity.of(self.snapshot)
 
     @cached_property
+    def profiles(self) -> list[Profile]:
+        return sorted(self.snapshot.all(Profile), key=lambda profile: (profile.namespace, profile.name))
+
+    @cached_property
     def enabled_profiles(self) -> list[Profile]:
-        profiles = sorted(self.snapshot.all(Profile), key=lambda profile: (profile.namespace, profile.name))
-        return [profile for profile in profiles if state_of(profile, self.snapshot.settings) is ProfileState.ENABLED]
+        return [each for each in self.profiles if state_of(each, self.snapshot.settings) is ProfileState.ENABLED]
 
     @cached_property
     def census(self) -> Census:
@@ -153,6 +160,15 @@ class Facts:
                 index.setdefault(label, []).append(node)
         return index
 
+    def require(self, *models: type[Stored]) -> None:
+        if why := self.why_unknown(*models):
+            raise NotCheckedError(why)
+
+    def require_cluster(self, why: str = "It needs a cluster, not files.") -> Live:
+        if self.live is None:
+            raise NotCheckedError(why)
+        return self.live
+
     def why_unknown(self, *models: type[Stored]) -> str:
         """Empty where all of these kinds could be read."""
         for model in models:
@@ -187,10 +203,6 @@ def error(cause: str, fix: str, *manifests: Json, run: str = "") -> Finding:
 
 def warning(cause: str, fix: str, *manifests: Json, run: str = "") -> Finding:
     return replace(error(cause, fix, *manifests, run=run), severity=Severity.WARNING)
-
-
-def not_checked(why: str) -> Outcome:
-    return Outcome(CheckStatus.NOT_CHECKED, why)
 
 
 def outcome(problems: Iterable[Finding], if_none: str) -> Outcome:

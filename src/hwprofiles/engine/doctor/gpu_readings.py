@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from hwprofiles.engine.doctor.facts import Facts, Outcome, not_checked, outcome, warning
+from hwprofiles.engine.doctor.facts import Facts, NotCheckedError, Outcome, outcome, warning
 from hwprofiles.engine.profiles.time_limit import limit_of
 from hwprofiles.model.finding import Finding
 from hwprofiles.model.gpu_readings import STATUS_ANNOTATION, Coverage
@@ -11,11 +11,10 @@ from hwprofiles.model.text import counted, some_of
 
 
 def gpu_readings(facts: Facts) -> Outcome:
-    if facts.live is None:
-        return not_checked("The controller reads the GPUs' utilisation, so this needs a cluster.")
-    if facts.live.lease is None:
-        return not_checked("You may not read the controller's Lease, which tells of its last reading.")
-    coverage = Coverage.parse(facts.live.lease.annotations.get(STATUS_ANNOTATION, ""))
+    live = facts.require_cluster("The controller reads the GPUs' utilisation, so this needs a cluster.")
+    if live.lease is None:
+        raise NotCheckedError("You may not read the controller's Lease, which tells of its last reading.")
+    coverage = Coverage.parse(live.lease.annotations.get(STATUS_ANNOTATION, ""))
     problems = (*_of_coverage(coverage), *_of_idle_limits(facts.snapshot.all(Profile), coverage))
     if coverage is None:
         return outcome(

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from hwprofiles.engine.admission.request import enforcement_in
 from hwprofiles.engine.admission.reserved_taints import reserved_keys
-from hwprofiles.engine.doctor.facts import Facts, Outcome, not_checked, outcome, warning
+from hwprofiles.engine.doctor.facts import Facts, Outcome, outcome, warning
 from hwprofiles.engine.doctor.installation import lagging_webhooks
 from hwprofiles.engine.doctor.remedies import settings_with
 from hwprofiles.engine.profiles.requirement import required_profile
@@ -22,8 +22,7 @@ _PREVIEW = "hwp workloads -A --refused"
 
 
 def guards(facts: Facts) -> Outcome:
-    if why := facts.why_unknown(Node):
-        return not_checked(why)
+    facts.require(Node)
     problems = (
         *lagging_webhooks(facts),
         *_unguarded(facts),

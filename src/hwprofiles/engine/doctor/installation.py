@@ -8,9 +8,9 @@ from hwprofiles.engine.doctor.facts import (
     Certificate,
     Facts,
     Live,
+    NotCheckedError,
     Outcome,
     error,
-    not_checked,
     outcome,
     warning,
 )
@@ -37,7 +37,6 @@ OWN_KINDS: tuple[ApiKind, ...] = (
     USAGE_RECORD,
 )
 
-_NEEDS_CLUSTER = "It needs a cluster, not files."
 _NOT_INSTALLED = "hwprofiles' webhooks are not configured."
 _INSTALL = "Install hwprofiles' Helm chart, or apply it again."
 # The lease is renewed every few seconds. The rest allows for the caller's clock being off.
@@ -47,19 +46,16 @@ _OVERDUE_SHARE = 1 / 4
 
 
 def definitions(facts: Facts) -> Outcome:
-    if facts.live is None:
-        return not_checked(_NEEDS_CLUSTER)
-    missing = [api.kind for api in OWN_KINDS if (api.group, api.kind) not in facts.live.served]
+    served = facts.require_cluster().served
+    missing = [api.kind for api in OWN_KINDS if (api.group, api.kind) not in served]
     problems = [error(f"The cluster does not serve {listed(missing, 'or')}.", _INSTALL)] if missing else []
     return outcome(problems, f"The cluster serves {listed(api.kind for api in OWN_KINDS)}.")
 
 
 def webhook_configuration(facts: Facts) -> Outcome:
-    if facts.live is None:
-        return not_checked("The controller writes the webhooks, so this needs a cluster.")
-    if why := facts.why_unknown(MutatingConfiguration, ValidatingConfiguration):
-        return not_checked(why)
-    kinds = [api for key, api in facts.live.served.items() if key in kinds_for(facts.snapshot.settings)]
+    live = facts.require_cluster("The controller writes the webhooks, so this needs a cluster.")
+    facts.require(MutatingConfiguration, ValidatingConfiguration)
+    kinds = [api for key, api in live.served.items() if key in kinds_for(facts.snapshot.settings)]
 
     def problems(model: type[WebhookConfiguration]) -> Iterator[Finding]:
         ours, title = facts.snapshot.get(model, WEBHOOK_CONFIGURATION), f"{model.api.kind} {WEBHOOK_CONFIGURATION}"
@@ -101,13 +97,11 @@ def _broadened(facts: Facts) -> Iterator[Finding]:
 
 
 def webhook_answers(facts: Facts) -> Outcome:
-    if facts.live is None:
-        return not_checked(_NEEDS_CLUSTER)
-    probe = facts.live.probe
+    probe = facts.require_cluster().probe
     if _is_unconfigured(facts) and probe.answer is not Answer.REFUSED:
-        return not_checked(_NOT_INSTALLED)
+        raise NotCheckedError(_NOT_INSTALLED)
     if probe.answer is Answer.NOT_TRIED:
-        return not_checked(probe.detail)
+        raise NotCheckedError(probe.detail)
     causes = {
         Answer.CALL_FAILED: f"The webhook cannot be called, so no new workload can name a profile: {probe.detail}",
         Answer.ADMITTED: f"A dry run of {probe.detail} was admitted, so the webhook is not called or is down.",
@@ -118,31 +112,28 @@ def webhook_answers(facts: Facts) -> Outcome:
 
 
 def certificate(facts: Facts) -> Outcome:
-    live = facts.live
-    if live is None:
-        return not_checked(_NEEDS_CLUSTER)
-    if why := facts.why_unknown(MutatingConfiguration) or (_NOT_INSTALLED if _is_unconfigured(facts) else ""):
-        return not_checked(why)
+    live = facts.require_cluster()
+    facts.require(MutatingConfiguration)
+    if _is_unconfigured(facts):
+        raise NotCheckedError(_NOT_INSTALLED)
     fix = Fix("The controller issues and renews it. See its log.", _logs("controller", facts))
     if problems := [Finding("", cause, (), severity, fix=fix) for severity, cause in _certificate_problems(live)]:
         return outcome(problems, "")
     if not live.serving:
         until = f"{max(each.expires for each in live.authorities):%Y-%m-%d}"
-        return not_checked(f"Its authority is valid until {until}; you may not read the certificate's Secret.")
+        raise NotCheckedError(f"Its authority is valid until {until}; you may not read the certificate's Secret.")
     return outcome((), f"It is trusted, and valid until {live.serving[0].expires:%Y-%m-%d}.")
 
 
 def controller(facts: Facts) -> Outcome:
-    if facts.live is None:
-        return not_checked(_NEEDS_CLUSTER)
-    lease = facts.live.lease
-    if lease is None:
-        return not_checked("You may not read the controller's Lease.")
-    if lease.holder and lease.renewed and facts.live.now - lease.renewed < _LEASE_TIMEOUT:
+    live = facts.require_cluster()
+    if (lease := live.lease) is None:
+        raise NotCheckedError("You may not read the controller's Lease.")
+    if lease.holder and lease.renewed and live.now - lease.renewed < _LEASE_TIMEOUT:
         return outcome((), f"{lease.holder} leads.")
     since = f" since {lease.renewed:%Y-%m-%d %H:%M} UTC" if lease.renewed else ""
     message = f"No controller has been at work{since}, so Settings, new CRDs and the certificate are not kept up."
-    is_installed = (SETTINGS.group, SETTINGS.kind) in facts.live.served
+    is_installed = (SETTINGS.group, SETTINGS.kind) in live.served
     return outcome([_controller_error(message, facts) if is_installed else error(message, _INSTALL)], "")
 
 

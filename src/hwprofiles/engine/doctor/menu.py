@@ -5,7 +5,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from hwprofiles.engine.doctor.facts import Facts, Outcome, error, not_checked, outcome, warning
+from hwprofiles.engine.doctor.facts import Facts, NotCheckedError, Outcome, error, outcome, warning
 from hwprofiles.engine.hardware.accelerators import model_of, sign_of_gpu
 from hwprofiles.engine.lint.codes import LintCode
 from hwprofiles.engine.lint.profile import lint_profile
@@ -34,7 +34,7 @@ _BUILT_FOR = {"cuda": "nvidia.com/", "rocm": "amd.com/", "gaudi": "habana.ai/"}
 def settings(facts: Facts) -> Outcome:
     snapshot = facts.snapshot
     if facts.live and (Settings.api.group, Settings.api.kind) not in facts.live.served:
-        return not_checked("The cluster does not serve settings.")
+        raise NotCheckedError("The cluster does not serve settings.")
     problems = [
         error(found.message, "Change it.", run=_EDIT_SETTINGS)
         for each in snapshot.all(Settings)
@@ -62,8 +62,7 @@ def settings(facts: Facts) -> Outcome:
 
 
 def profiles(facts: Facts) -> Outcome:
-    if why := facts.why_unknown(ProfileManifest):
-        return not_checked(why)
+    facts.require(ProfileManifest)
     manifests = sorted(facts.snapshot.all(ProfileManifest), key=lambda each: (each.namespace, each.name))
     nodes = facts.snapshot.all(Node)
     models = {(resource, model_of(node, resource)) for node in nodes for resource in facts.census.offered_by(node)}
@@ -82,15 +81,13 @@ def profiles(facts: Facts) -> Outcome:
 
 
 def visibility(facts: Facts) -> Outcome:
-    if why := facts.why_unknown(Profile):
-        return not_checked(why)
+    facts.require(Profile)
     served = (f"{sum(each.serves(purpose) for each in facts.enabled_profiles)} for {purpose}" for purpose in PURPOSES)
     return outcome(_hidden(facts), f"Enabled profiles: {listed(served)}.")
 
 
 def capacity(facts: Facts) -> Outcome:
-    if why := facts.why_unknown(Profile, Node):
-        return not_checked(why)
+    facts.require(Profile, Node)
     problems, undecided = [], []
     for profile in facts.enabled_profiles:
         answer = facts.fit(profile)
@@ -105,15 +102,14 @@ def capacity(facts: Facts) -> Outcome:
     validated = len(facts.enabled_profiles) - len(undecided)
     rest = f" For {some_of(undecided)}, the answer depends on the project." if undecided else ""
     if not validated:
-        return not_checked(f"No enabled profile could be held against the nodes.{rest}")
+        raise NotCheckedError(f"No enabled profile could be held against the nodes.{rest}")
     return outcome(problems, f"Some node or pool can hold each of {counted(validated, 'profile')}.{rest}")
 
 
 def accelerators(facts: Facts) -> Outcome:
-    if why := facts.why_unknown(Profile, Node):
-        return not_checked(why)
+    facts.require(Profile, Node)
     if facts.project:
-        return not_checked("You may not list every project's profiles.")
+        raise NotCheckedError("You may not list every project's profiles.")
     unreached: dict[tuple[str, str], list[str]] = {}
     idle: dict[str, list[str]] = {}
     reached = set[tuple[str, str]]().union(*set(map(facts.reach, facts.enabled_profiles)))
@@ -141,7 +137,7 @@ def accelerators(facts: Facts) -> Outcome:
 def recommendations(facts: Facts) -> Outcome:
     runtimes = recommend.runtimes_in(facts.snapshot)
     if not runtimes:
-        return not_checked("There are no images or serving runtimes that you can see.")
+        raise NotCheckedError("There are no images or serving runtimes that you can see.")
     offered = {allowed.resource for profile in facts.snapshot.all(Profile) for allowed in profile.ranges}
     causes = []
     for runtime in runtimes:
@@ -192,13 +188,11 @@ def _unreachable_maximums(profile: Profile, facts: Facts) -> Iterator[Finding]:
 
 
 def limits(facts: Facts) -> Outcome:
-    if why := facts.why_unknown(Profile):
-        return not_checked(why)
+    facts.require(Profile)
     limited = [profile for profile in facts.snapshot.all(Profile) if profile.stop_workbenches_after]
     if not limited:
         return outcome((), "No profile stops workbenches.")
-    if facts.live is None:
-        return not_checked("The controller stops workbenches, so this needs a cluster.")
+    facts.require_cluster("The controller stops workbenches, so this needs a cluster.")
     problems = (problem for profile in limited for problem in _ineffective_limit(profile))
     return outcome(problems, f"The controller stops the workbenches of {counted(len(limited), 'profile')}.")
 

@@ -3,7 +3,7 @@
 import re
 
 from hwprofiles.engine.admission.trust import trusted_users
-from hwprofiles.engine.doctor.facts import Facts, Outcome, error, not_checked, outcome, warning
+from hwprofiles.engine.doctor.facts import Facts, Outcome, error, outcome, warning
 from hwprofiles.engine.doctor.remedies import settings_with
 from hwprofiles.model.installation import DeploymentAccount, MutatingConfiguration
 from hwprofiles.model.knative import (
@@ -36,8 +36,7 @@ _OPERATOR_ACCOUNTS = tuple({entry.partition("/")[2] for entry in TRUSTED_CONTROL
 
 
 def webhook_order(facts: Facts) -> Outcome:
-    if why := facts.why_unknown(MutatingConfiguration):
-        return not_checked(why)
+    facts.require(MutatingConfiguration)
     problems, followers = [], []
     for project, (pattern, harm) in _MUST_FOLLOW_US.items():
         for other in facts.snapshot.all(MutatingConfiguration):
@@ -57,8 +56,7 @@ def webhook_order(facts: Facts) -> Outcome:
 
 
 def other_profile_webhooks(facts: Facts) -> Outcome:
-    if why := facts.why_unknown(MutatingConfiguration):
-        return not_checked(why)
+    facts.require(MutatingConfiguration)
     problems = (
         warning(
             f"{listed(theirs)}, in {other.name}, also applies hardware profiles. Open Data Hub's webhook merges "
@@ -74,8 +72,7 @@ def other_profile_webhooks(facts: Facts) -> Outcome:
 
 
 def knative(facts: Facts) -> Outcome:
-    if why := facts.why_unknown(KnativeFeatures):
-        return not_checked(why)
+    facts.require(KnativeFeatures)
     features = facts.snapshot.get(KnativeFeatures, FEATURES_NAME, KNATIVE_NAMESPACE)
     if features is None:
         return outcome((), f"There is no Knative in {KNATIVE_NAMESPACE}.")
@@ -92,8 +89,7 @@ def knative(facts: Facts) -> Outcome:
 
 
 def trusted_operators(facts: Facts) -> Outcome:
-    if why := facts.why_unknown(DeploymentAccount):
-        return not_checked(why)
+    facts.require(DeploymentAccount)
     snapshot = facts.snapshot
     operators = [found for found in snapshot.all(DeploymentAccount) if found.account.endswith(_OPERATOR_ACCOUNTS)]
     trusted = trusted_users(snapshot.settings)

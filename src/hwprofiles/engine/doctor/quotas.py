@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from hwprofiles.engine.doctor.facts import Facts, Outcome, error, not_checked, outcome, warning
+from hwprofiles.engine.doctor.facts import Facts, Outcome, error, outcome, warning
 from hwprofiles.engine.doctor.remedies import update
 from hwprofiles.engine.hardware.resource_slices import claimed_by
 from hwprofiles.engine.lending.arrangement import arrangements
@@ -36,8 +36,7 @@ _KUEUE_LABELS = (
 
 
 def unlimited_projects(facts: Facts) -> Outcome:
-    if why := facts.why_unknown(Node, Pod) or (facts.why_unknown(ResourceQuota) if facts.live else ""):
-        return not_checked(why)
+    facts.require(Node, Pod, *([ResourceQuota] if facts.live else []))
     quotas, held = Quotas(facts.snapshot), Counter[tuple[str, str]]()
     for each in facts.census.by_project:
         held[each.project, each.resource] += each.used
@@ -66,8 +65,7 @@ def unlimited_projects(facts: Facts) -> Outcome:
 
 def profile_quotas(facts: Facts) -> Outcome:
     snapshot = facts.snapshot
-    if why := facts.why_unknown(Profile) or (facts.why_unknown(ProfileQuota, ResourceQuota) if facts.live else ""):
-        return not_checked(why)
+    facts.require(Profile, *([ProfileQuota, ResourceQuota] if facts.live else []))
     quotas, stored = Quotas(snapshot), [each for each in snapshot.all(ProfileQuota) if not each.is_default]
     limits = [quota for project in projects_in(snapshot) for quota in quotas.of(project) if quota.has_limits]
     problems = [
@@ -75,7 +73,7 @@ def profile_quotas(facts: Facts) -> Outcome:
             (error if facts.live else warning)(
                 f"{each.key}: {found.message}", "Name another.", run=update(each, "--pod-priority-class NAME")
             )
-            for each in sorted(snapshot.all(Profile), key=lambda profile: profile.key)
+            for each in facts.profiles
             for found in check_class(each, snapshot)
         ),
         *(
@@ -85,7 +83,7 @@ def profile_quotas(facts: Facts) -> Outcome:
         ),
         *filter(None, (each.oversold() for each in arrangements(quotas))),
         *_to_migrate(snapshot),
-        *_without_limit(limits, snapshot),
+        *_without_limit(limits, facts),
         *(problem for quota in limits for problem in _filled_by_waiting_pods(quota, snapshot)),
     ]
     return outcome(problems, f"Nothing is wrong with {counted(len(limits), 'quota')}.")
@@ -133,12 +131,12 @@ def _to_migrate(snapshot: Snapshot) -> Iterator[Finding]:
         yield warning(message, "Convert them, which restarts nothing.", run="hwp quota migrate")
 
 
-def _without_limit(limits: list[Quota], snapshot: Snapshot) -> Iterator[Finding]:
+def _without_limit(limits: list[Quota], facts: Facts) -> Iterator[Finding]:
     limited: dict[str, set[str]] = {}
     for quota in limits:
         limited.setdefault(quota.profile.key, set()).add(quota.project)
-    for profile in sorted(snapshot.all(Profile), key=lambda each: each.key):
-        audience = audience_of(profile, snapshot) if profile.key in limited and not profile.disabled else ()
+    for profile in facts.profiles:
+        audience = audience_of(profile, facts.snapshot) if profile.key in limited and not profile.disabled else ()
         if not profile.flavor and (without := [each for each in audience if each not in limited[profile.key]]):
             yield warning(
                 f"{some_of(without)} may use {profile.key} without a limit, although other projects have a quota.",

@@ -5,7 +5,7 @@ from functools import partial
 
 from hwprofiles.engine.admission.request import enforcement_in
 from hwprofiles.engine.admission.reserved_taints import reserved_keys
-from hwprofiles.engine.doctor.facts import Facts, Outcome, not_checked, outcome, warning
+from hwprofiles.engine.doctor.facts import Facts, Outcome, outcome, warning
 from hwprofiles.engine.doctor.remedies import update
 from hwprofiles.engine.lint import sharing
 from hwprofiles.engine.profiles import menu
@@ -21,16 +21,14 @@ from hwprofiles.model.text import counted, listed, some_of
 
 
 def audiences(facts: Facts) -> Outcome:
-    if why := facts.why_unknown(Profile):
-        return not_checked(why)
+    facts.require(Profile)
     restricted = [profile for profile in facts.enabled_profiles if profile.has_audience]
     problems = (problem for profile in restricted for problem in _audience_problems(profile, facts))
     return outcome(problems, f"Nothing is wrong with the audiences of {counted(len(restricted), 'profile')}.")
 
 
 def sharing_enforced(facts: Facts) -> Outcome:
-    if why := facts.why_unknown(Profile):
-        return not_checked(why)
+    facts.require(Profile)
     snapshot, settings = facts.snapshot, facts.snapshot.settings
     shared = [each for each in facts.enabled_profiles if each.has_audience]
     if not shared:
@@ -54,8 +52,7 @@ def sharing_enforced(facts: Facts) -> Outcome:
 
 
 def default_profiles(facts: Facts) -> Outcome:
-    if why := facts.why_unknown(Profile, *([Namespace] if facts.live else [])):
-        return not_checked(why)
+    facts.require(Profile, *([Namespace] if facts.live else []))
     labelled = sorted((each for each in facts.snapshot.all(Namespace) if each.default_profile), key=lambda n: n.name)
     problems = (
         warning(
@@ -70,9 +67,8 @@ def default_profiles(facts: Facts) -> Outcome:
 
 
 def successors(facts: Facts) -> Outcome:
-    if why := facts.why_unknown(Profile):
-        return not_checked(why)
-    retiring = [profile for profile in _profiles(facts.snapshot) if profile.replaced_by]
+    facts.require(Profile)
+    retiring = [profile for profile in facts.profiles if profile.replaced_by]
     problems = (problem for profile in retiring for problem in _successor_problems(profile, facts.snapshot))
     return outcome(problems, f"Nothing is wrong with the successors of {counted(len(retiring), 'profile')}.")
 
@@ -120,7 +116,3 @@ def _nodes_of(profile: Profile, facts: Facts) -> list[Node]:
     """Which nodes a Queue profile gets is up to each project's flavors."""
     reached = set() if profile.queue else {name for name, _ in facts.reach(profile)}
     return [node for node in facts.nodes_and_pools if node.name in reached]
-
-
-def _profiles(snapshot: Snapshot) -> list[Profile]:
-    return sorted(snapshot.all(Profile), key=lambda each: each.key)
