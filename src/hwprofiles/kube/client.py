@@ -2,9 +2,9 @@
 
 import copy
 import re
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from datetime import UTC, datetime
 from functools import cache
 from itertools import chain
 from pathlib import Path
@@ -20,6 +20,7 @@ from hwprofiles.model.api import POD, ApiKind, PartialObject
 from hwprofiles.model.errors import HwpError
 from hwprofiles.model.objects import Json, dig, group_of, list_at, name_of, namespace_of, text_at
 from hwprofiles.model.text import quoted
+from hwprofiles.model.times import rfc3339
 
 T = TypeVar("T")
 Headers = Sequence[tuple[str, str]]
@@ -27,6 +28,7 @@ Headers = Sequence[tuple[str, str]]
 FIELD_MANAGER = "hwprofiles"
 PAGE_SIZE = 500
 WATCH_SECONDS = 240
+_POLL_SECONDS = (0.05, 2.0)
 _ACCESS_REVIEW = ApiKind("authorization.k8s.io", ("v1",), "SelfSubjectAccessReview", "selfsubjectaccessreviews", False)
 _WARNING = re.compile(r'299 \S+ "(.*)"')
 
@@ -355,5 +357,15 @@ def _lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
         unfinished.append(rest)
 
 
+def polls(seconds: float) -> Iterator[None]:
+    """Yields at least once, with a growing pause in between, until the time is up."""
+    deadline, pause = time.monotonic() + seconds, _POLL_SECONDS[0]
+    yield
+    while (left := deadline - time.monotonic()) > 0:
+        time.sleep(min(pause, left))
+        pause = min(pause * 1.3, _POLL_SECONDS[1])
+        yield
+
+
 def timestamp() -> str:
-    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return rfc3339(time.time())

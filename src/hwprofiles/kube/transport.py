@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
+from typing import Any
 from urllib.parse import urlsplit
 
 import httpx2 as httpx
@@ -92,7 +93,7 @@ class Transport:
         try:
             for attempts_left in reversed(range(_ATTEMPTS)):
                 try:
-                    response = self._send(method, path, params, headers, body, seconds)
+                    response = self._send(headers, seconds, method=method, url=path, params=params, content=body)
                     if whole:  # So that a connection which breaks in the middle of the body is tried again too.
                         response.read()
                 except (httpx.ReadError, httpx.WriteError, httpx.RemoteProtocolError):
@@ -121,26 +122,15 @@ class Transport:
                 "Check that it runs, and that your kubeconfig and context are the right ones."
             ) from error
 
-    def _send(
-        self,
-        method: str,
-        path: str,
-        params: Mapping[str, str],
-        headers: Sequence[tuple[str, str]],
-        body: bytes | None,
-        seconds: float,
-    ) -> httpx.Response:
+    def _send(self, headers: Sequence[tuple[str, str]], seconds: float, **parts: Any) -> httpx.Response:
         token, server_name = self._credentials.token(), self.connection.server_name
         if self._certificate != self._credentials.plugin_certificate:
             # A connection keeps the certificate that it was opened with. The old pool goes when its watches have ended.
             self._certificate, self._http = self._credentials.plugin_certificate, self._new_pool()
         authorization = [("Authorization", f"Bearer {token}")] if token else []
         request = self._http.build_request(
-            method,
-            path,
-            params=dict(params),
+            **parts,
             headers=[(name.encode(), value.encode()) for name, value in (*authorization, *headers)],
-            content=body,
             timeout=httpx.Timeout(seconds, connect=min(seconds, _CONNECT_SECONDS)),
             extensions={"sni_hostname": server_name} if server_name else {},
         )

@@ -1,7 +1,6 @@
 """Gathers what `doctor`'s checks need from a cluster. It only reads, and asks for dry runs."""
 
 import base64
-import time
 from datetime import UTC, datetime
 
 from cryptography import x509
@@ -11,7 +10,7 @@ from hwprofiles.engine.doctor.facts import Answer, Certificate, Facts, Lease, Li
 from hwprofiles.engine.doctor.installation import OWN_KINDS
 from hwprofiles.engine.profiles.exemption import is_exempt
 from hwprofiles.engine.workloads.catalog import kinds_for
-from hwprofiles.kube.client import Client
+from hwprofiles.kube.client import Client, polls
 from hwprofiles.kube.errors import ApiError, ForbiddenError, UnreachableError
 from hwprofiles.model import names
 from hwprofiles.model.api import HARDWARE_PROFILE, LEASE, POD, SECRET, ApiKind
@@ -20,7 +19,7 @@ from hwprofiles.model.installation import MutatingConfiguration, PodManifest
 from hwprofiles.model.objects import Json, strings_at, text_at
 from hwprofiles.model.profile import Profile
 from hwprofiles.model.profile_manifest import ProfileManifest
-from hwprofiles.model.settings import SETTINGS_NAME, Settings
+from hwprofiles.model.settings import Settings
 from hwprofiles.model.snapshot import Availability, Snapshot
 from hwprofiles.model.text import quoted
 from hwprofiles.operations.certificates import CERTIFICATE, is_signed_by
@@ -44,7 +43,7 @@ def facts_of(client: Client, snapshot: Snapshot, project: str) -> Facts:
     snapshot = Snapshot(snapshot.collections, (webhook and webhook.namespace) or names.SYSTEM_NAMESPACE)
 
     if ours and not snapshot.settings.is_observed:
-        snapshot = snapshot.with_objects(_once_observed(client) or snapshot.settings)
+        snapshot = _once_observed(client, snapshot)
     authorities = _certificates(webhook.ca_bundle if webhook else "")
     live = Live(
         now=datetime.now(UTC),
@@ -68,14 +67,13 @@ def _with_agents(client: Client, snapshot: Snapshot) -> Snapshot:
     return snapshot.with_tables({PodManifest: table})
 
 
-def _once_observed(client: Client) -> Settings | None:
+def _once_observed(client: Client, snapshot: Snapshot) -> Snapshot:
     """`doctor` is often run right after Settings are applied, and the controller needs a moment."""
-    deadline = time.monotonic() + _OBSERVED_WITHIN_SECONDS
-    while stored := client.find(Settings.api, SETTINGS_NAME):
-        if (settings := Settings.from_wire(stored)).is_observed or time.monotonic() > deadline:
-            return settings
-        time.sleep(0.2)
-    return None
+    for _ in polls(_OBSERVED_WITHIN_SECONDS):
+        snapshot = snapshot.with_tables({Settings: read_table(client, Settings)})
+        if snapshot.settings.is_observed:
+            break
+    return snapshot
 
 
 def _served(client: Client, snapshot: Snapshot) -> dict[tuple[str, str], ApiKind]:

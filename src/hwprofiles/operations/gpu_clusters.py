@@ -14,7 +14,7 @@ from hwprofiles.engine.gpu_clusters.removal import Scope, plan_removal
 from hwprofiles.engine.gpu_clusters.requests import check_profile_name, check_request, models_for, work_in_the_way
 from hwprofiles.engine.gpu_clusters.scale_down import surplus, workload_of
 from hwprofiles.engine.profiles.menu import scope_of
-from hwprofiles.kube.client import Client
+from hwprofiles.kube.client import Client, polls
 from hwprofiles.kube.errors import ConflictError, ForbiddenError, NotFoundError, retry_on_conflict
 from hwprofiles.model.api import NAMESPACE, Stored
 from hwprofiles.model.errors import HwpError, RefusedError
@@ -38,7 +38,6 @@ MODELS: Models = (Fabric, GpuCluster, ResourceQuota, Profile, Pod)
 Force = bool | Collection[str]
 """True overrides any running work. A collection overrides only these workloads, which the user has been shown."""
 
-_POLL_SECONDS = (0.05, 2.0)
 _CONTROLLER_SECONDS = 60  # A cloud may take long, but a running controller updates the status at once.
 
 
@@ -229,7 +228,7 @@ def _check_change(client: Client, old: GpuCluster, new: GpuCluster | None, force
 def wait(client: Client, cluster: GpuCluster, seconds: float, report: Callable[[str], object] = str) -> GpuCluster:
     """Returns the cluster once the controller has met its request, or has found that it cannot. See `unmet`."""
     started = time.monotonic()
-    for _ in _polls(seconds):
+    for _ in polls(seconds):
         current = get(client, cluster.namespace, cluster.name)
         if current.status.observed_generation < cluster.generation:
             if time.monotonic() - started > _CONTROLLER_SECONDS:
@@ -291,23 +290,13 @@ def await_release(
 
 def await_deletion(client: Client, cluster: GpuCluster, seconds: float, report: Callable[[str], object] = str) -> None:
     """A cloud's cluster stays until its machines are gone."""
-    for _ in _polls(seconds):
+    for _ in polls(seconds):
         current = find(client, cluster.namespace, cluster.name)
         if current is None or current.uid != cluster.uid:
             return
         doing = _doing(current)
         report(doing)
     raise _out_of_time(cluster, seconds, doing)
-
-
-def _polls(seconds: float) -> Iterator[None]:
-    """Yields at least once, with a growing pause in between, until the time is up."""
-    deadline, pause = time.monotonic() + seconds, _POLL_SECONDS[0]
-    yield
-    while (left := deadline - time.monotonic()) > 0:
-        time.sleep(min(pause, left))
-        pause = min(pause * 1.3, _POLL_SECONDS[1])
-        yield
 
 
 def _doing(cluster: GpuCluster) -> str:

@@ -1,6 +1,5 @@
 """Switching a profile between placing by node and lending through Kueue."""
 
-import time
 from contextlib import suppress
 
 from hwprofiles.engine.lending.arrangement import Arrangement
@@ -8,7 +7,7 @@ from hwprofiles.engine.lending.switching import Enabling
 from hwprofiles.engine.profiles.edit import ProfileEdit
 from hwprofiles.engine.quotas.quota import Quotas
 from hwprofiles.engine.sharing.audience import audience_of
-from hwprofiles.kube.client import Client
+from hwprofiles.kube.client import Client, polls
 from hwprofiles.kube.errors import ConflictError, ForbiddenError
 from hwprofiles.model.api import NAMESPACE
 from hwprofiles.model.dra import AnyResourceClaim
@@ -53,14 +52,13 @@ def enable(client: Client, profile: Profile, plan: Enabling, snapshot: Snapshot)
     profiles.update(client, profile.namespace, profile.name, plan.edit)
     # A namespace that is being deleted takes no new objects.
     active = set(map(name_of, client.items(NAMESPACE, fields="status.phase=Active")))
-    projects, deadline = active.intersection(audience_of(profile, snapshot)), time.monotonic() + _READY_SECONDS
-    while missing := projects - {
-        each.namespace for each in read_table(client, LocalQueue).all() if each.name == plan.edit.queue
-    }:
-        if time.monotonic() > deadline:
-            cause = f"The profile is lent, but the controller has made no queue for {some_of(sorted(missing))} yet."
-            raise RefusedError(cause, Fix("Check the installation.", "hwp doctor"))
-        time.sleep(0.1)
+    projects = active.intersection(audience_of(profile, snapshot))
+    for _ in polls(_READY_SECONDS):
+        queues = read_table(client, LocalQueue).all()
+        if not (missing := projects - {each.namespace for each in queues if each.name == plan.edit.queue}):
+            return
+    cause = f"The profile is lent, but the controller has made no queue for {some_of(missing)} yet."
+    raise RefusedError(cause, Fix("Check the installation.", "hwp doctor"))
 
 
 def disable(client: Client, profile: Profile, edit: ProfileEdit, snapshot: Snapshot) -> bool:

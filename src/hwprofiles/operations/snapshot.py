@@ -17,13 +17,12 @@ from hwprofiles.model.cluster import Namespace, ServerVersion
 from hwprofiles.model.dra import AnyResourceClaim
 from hwprofiles.model.errors import HwpError
 from hwprofiles.model.finding import FieldPath
-from hwprofiles.model.objects import group_of
+from hwprofiles.model.objects import group_of, list_at, map_at, text_at
 from hwprofiles.model.profile import Profile
 from hwprofiles.model.quantity import Quantity, QuantityError
 from hwprofiles.model.settings import DashboardConfig, Settings
 from hwprofiles.model.snapshot import Availability, Snapshot, Table
 from hwprofiles.model.text import did_you_mean, quoted
-from hwprofiles.operations.dashboard_config import without_retired_flag
 from hwprofiles.operations.models import Models
 
 Progress = Callable[[type[Stored], int], object]
@@ -32,6 +31,7 @@ _ALWAYS: Models = (Settings, DashboardConfig)
 _MAY_BE_GLOBAL = ("HardwareProfile", "OdhDashboardConfig", "RuntimeImage")
 T = TypeVar("T")
 _ITEMS_PER_REPORT = 1000
+_RETIRED_FLAG = "disableHardwareProfiles"
 
 
 class Files(NamedTuple):
@@ -115,12 +115,35 @@ def _read_for(
     if model is Namespace and projects:
         return _read_namespaces(client, projects)
     if model is DashboardConfig:
-        return without_retired_flag(client, read_table(client, model, settings.global_namespaces, progress))
+        return _without_retired_flag(client, read_table(client, model, settings.global_namespaces, progress))
     if not model.api.namespaced or model.api.kind in ("Pod", "ConfigMap") or model is AnyResourceClaim:
         projects = ()
     elif model.api.kind in _MAY_BE_GLOBAL:
         projects = list(dict.fromkeys(namespace for project in projects for namespace in scope_of(project, settings)))
     return read_table(client, model, projects, progress)
+
+
+def _without_retired_flag(client: Client, dashboards: Table[DashboardConfig]) -> Table[DashboardConfig]:
+    """Open Data Hub's newer dashboards ignore the flag, and their CRD lets it only stay or go. So we ignore it too."""
+    disabling = [each for each in dashboards.all() if each.disable_hardware_profiles]
+    if disabling and _is_retired(client):
+        for each in disabling:
+            dashboards.put(msgspec.structs.replace(each, disable_hardware_profiles=False))
+    return dashboards
+
+
+def _is_retired(client: Client) -> bool:
+    """From the OpenAPI document, which unlike the CRD every signed-in user may read."""
+    try:
+        document = client.request("GET", f"/openapi/v3/apis/{DashboardConfig.api.api_version}")
+    except (ForbiddenError, NotFoundError):
+        return False
+    for schema in map_at(document, "components", "schemas").values():
+        flags = map_at(schema, "properties", "spec", "properties", "dashboardConfig")
+        for validation in list_at(flags, "x-kubernetes-validations"):
+            if f"oldSelf.{_RETIRED_FLAG}" in text_at(validation, "rule"):
+                return True
+    return False
 
 
 def _read_namespaces(client: Client, projects: Sequence[str]) -> Table[Namespace]:

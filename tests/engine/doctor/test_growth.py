@@ -3,7 +3,7 @@
 import cProfile
 import pstats
 
-from hwprofiles.engine.doctor.checks import CHECKS
+from hwprofiles.engine.doctor.checks import CHECKS, run_check
 from hwprofiles.engine.doctor.facts import Facts
 from hwprofiles.manifests.reader import read_text
 from hwprofiles.model import names
@@ -40,9 +40,9 @@ def calls_by_check(projects):
     objects = as_list(shared, *(each for number in range(projects) for each in project(number)))
     facts = Facts(from_documents(read_text(objects, "objects.json"), (*DOCTOR_MODELS, PodManifest)))
     calls = {}
-    for name, check in CHECKS.items():
+    for name in CHECKS:
         with cProfile.Profile() as profiler:
-            check(facts)
+            run_check(name, facts)
         calls[name] = pstats.Stats(profiler).total_calls
     return calls
 
