@@ -10,12 +10,15 @@ from mmap import mmap
 from typing import Any
 
 import msgspec
+from yaml import YAMLError
 
 from hwprofiles.manifests import errors, scalars
 from hwprofiles.manifests.errors import FileCode, ManifestError
+from hwprofiles.manifests.yaml_parser import YamlText
 from hwprofiles.model.finding import FieldPath
 
-_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"|[{}\[\]\n]|[^\s{}\[\],:"]+')
+# What YAML refuses, or takes for a line break, within a JSON string. Only positions matter where it is replaced.
+_NOT_YAML = re.compile(r"[\t\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]|\\u[dD](?=[89a-fA-F])")
 _NOT_SPACE = re.compile(r"\S")
 _TYPE_FIRST = re.compile(rb'\{\s*"apiVersion":\s*"[^"\\]+",\s*"kind":\s*"[^"\\]+"')
 
@@ -28,39 +31,15 @@ class JsonText:
     first_line: int
 
     def line(self, path: FieldPath) -> int:
-        while path not in self._lines:
-            path = path[:-1]
-        return self._lines[path]
+        try:
+            return self.as_yaml.line(path) if path else self.first_line
+        except (YAMLError, RecursionError):
+            return self.first_line  # YAML takes no key that is very long, or is on another line than its colon.
 
     @cached_property
-    def _lines(self) -> dict[FieldPath, int]:
-        return dict(self.fields())
-
-    def fields(self) -> Iterator[tuple[FieldPath, int]]:
-        """Every field with its line, in the order of the text."""
-        line = self.first_line
-        steps: list[str | int | None] = []  # An index in an array; a key in an object, or None while one is due.
-        for match in _TOKEN.finditer(self.text):
-            token = match[0]
-            if token == "\n":
-                line += 1
-                continue
-            if token in "]}":
-                steps.pop()
-            elif steps and steps[-1] is None:
-                steps[-1] = json.loads(token)
-                yield _path(steps), line
-                continue
-            elif not steps or isinstance(steps[-1], int):
-                yield _path(steps), line
-            if token in ("{", "["):
-                steps.append(None if token == "{" else 0)
-            elif steps:
-                steps[-1] = steps[-1] + 1 if isinstance(steps[-1], int) else None
-
-
-def _path(steps: list[str | int | None]) -> FieldPath:
-    return tuple(step for step in steps if step is not None)
+    def as_yaml(self) -> YamlText:
+        """JSON is YAML in flow style, and only that parser tells where each field stands."""
+        return YamlText(_NOT_YAML.sub(" ", self.text), "", self.first_line)
 
 
 def parse(text: str, file: str) -> Iterator[tuple[Any, JsonText]]:
@@ -79,7 +58,7 @@ def parse(text: str, file: str) -> Iterator[tuple[Any, JsonText]]:
             cause = "This JSON holds a \\u escape for half a character. Remove it, or add the other half."
             raise ManifestError(file, line, cause, FileCode.ENCODING) from error
         if has_duplicates:
-            _refuse_duplicate(source, file)
+            raise _duplicate_key(source, file)
         yield value, source
         line += text.count("\n", start, end)
 
@@ -125,13 +104,14 @@ def is_too_deep(value: Any) -> bool:
     return True
 
 
-def _refuse_duplicate(source: JsonText, file: str) -> None:
-    seen: dict[FieldPath, int] = {}
-    for path, line in source.fields():
-        if path in seen:
-            cause = f'The key "{path[-1]}" is already on line {seen[path]}, and kubectl would drop that one. Keep one.'
-            raise ManifestError(file, line, cause, FileCode.DUPLICATE_KEY, path)
-        seen[path] = line
+def _duplicate_key(source: JsonText, file: str) -> ManifestError:
+    line, cause = source.first_line, "An object here has a key twice, and kubectl would drop the first. Keep only one."
+    try:
+        source.as_yaml.parse()
+    except ManifestError as error:
+        if error.code == FileCode.DUPLICATE_KEY:
+            line, cause = error.line, error.cause
+    return ManifestError(file, line, cause, FileCode.DUPLICATE_KEY)
 
 
 class _Envelope(msgspec.Struct, rename="camel"):
