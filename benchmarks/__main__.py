@@ -12,6 +12,7 @@ from benchmarks.harness.results import Result, describe_machine, note, table
 from benchmarks.harness.run import Run
 from benchmarks.rows import (
     bound_pod,
+    commands,
     console,
     controller,
     fit,
@@ -42,6 +43,7 @@ ROWS: dict[str, Callable[[Run], Iterator[Result]]] = {
     "lint": lint.measure,
     "start-up": start_up.measure,
     "console": console.measure,
+    "commands": commands.measure,
 }
 
 
