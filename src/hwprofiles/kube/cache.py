@@ -1,9 +1,10 @@
 """The objects of one kind, as a `Reflector` keeps them current."""
 
+import copy
 import logging
 import threading
 from collections.abc import Callable
-from typing import Generic, TypeVar
+from typing import TypeVar
 
 import msgspec
 from msgspec import Raw
@@ -17,28 +18,15 @@ T = TypeVar("T", bound=Stored)
 log = logging.getLogger(__name__)
 
 
-class Cache(Generic[T]):
-    """A `Collection` that follows the cluster. A kind that is not installed is empty until it is."""
+class Cache(Table[T]):
+    """A table that follows the cluster. A kind that is not installed is empty until it is."""
 
     def __init__(self, model: type[T]) -> None:
+        super().__init__(availability=Availability.NOT_GIVEN)
         self.model = model
         self.synced = threading.Event()
         """Set once a list has succeeded."""
-        self._table: Table[T] = Table(availability=Availability.NOT_GIVEN)
         self._listeners: list[Callable[[T | None, T | None], object]] = []
-
-    @property
-    def availability(self) -> Availability:
-        return self._table.availability
-
-    def get(self, name: str, namespace: str = "") -> T | None:
-        return self._table.get(name, namespace)
-
-    def all(self, namespace: str | None = None) -> list[T]:
-        return self._table.all(namespace)
-
-    def select(self, test: Callable[[T], object]) -> list[T]:
-        return self._table.select(test)
 
     def on_change(self, listener: Callable[[T | None, T | None], object]) -> None:
         """Called on the reflector's thread with the old and the new object, also for what a new list reveals.
@@ -59,7 +47,8 @@ class Cache(Generic[T]):
 
     def replace(self, table: Table[T]) -> None:
         """A watch reports nothing about deletions that we missed, so a new list replaces the whole store."""
-        old, self._table = self._table, table
+        old = copy.copy(self)
+        self._by_namespace, self._selections, self.availability = table._by_namespace, {}, table.availability
         if self._listeners:
             for item in old.all():
                 if table.get(item.name, item.namespace) is None:
@@ -74,7 +63,7 @@ class Cache(Generic[T]):
     def mark_unreadable(self) -> None:
         """After a failed list. A cache that has been filled keeps its objects."""
         if self.availability is Availability.NOT_GIVEN:
-            self._table.availability = Availability.FORBIDDEN
+            self.availability = Availability.FORBIDDEN
             self._notify(None, None)
 
     def update(self, metadata: ObjectMeta, raw: Raw | None) -> None:
@@ -83,9 +72,9 @@ class Cache(Generic[T]):
         if (new := None if raw is None else self.read(raw)) is old:
             return
         if new is None:
-            self._table.remove(metadata.name, metadata.namespace or "")
+            self.remove(metadata.name, metadata.namespace or "")
         else:
-            self._table.put(new)
+            self.put(new)
         self._notify(old, new)
 
     def _notify(self, old: T | None, new: T | None) -> None:

@@ -178,11 +178,12 @@ class Client:
         return self._write("POST", self.path(api, namespace_of(body), like=body), body, dry_run)
 
     def replace(self, api: ApiKind, body: Json, *, dry_run: bool = False, subresource: str = "") -> Json:
-        return self._write("PUT", self._path_of(api, body, subresource), body, dry_run)
+        path = self.path(api, namespace_of(body), name_of(body), subresource, like=body)
+        return self._write("PUT", path, body, dry_run)
 
-    def apply(self, api: ApiKind, body: Json, *, dry_run: bool = False, subresource: str = "") -> Json:
+    def apply(self, api: ApiKind, body: Json, *, dry_run: bool = False) -> Json:
         """Server-side apply, taking over the fields that the body names."""
-        path = self._path_of(api, body, subresource)
+        path = self.path(api, namespace_of(body), name_of(body), like=body)
         return self._write("PATCH", path, body, dry_run, "application/apply-patch+yaml", force="true")
 
     def patch(
@@ -254,7 +255,6 @@ class Client:
         media_type: str = "application/json",
         headers: Headers = (),
         shape: Any = dict,
-        timeout: float | None = None,
     ) -> Any:
         """Any request. With the shape `bytes`, the answer is not decoded."""
         content = None if body is None else msgspec.json.encode(body)
@@ -264,7 +264,6 @@ class Client:
             params={name: value for name, value in (params or {}).items() if value},
             headers=(*self._identity, *headers, *([("Content-Type", media_type)] if content else ())),
             body=content,
-            timeout=timeout,
             whole=True,
         ) as response:
             if self._on_warning:
@@ -287,9 +286,6 @@ class Client:
         except msgspec.DecodeError as error:
             message = f"The answer from {self.connection.server} is not Kubernetes' ({error}). Check the address."
             raise UnreachableError(message) from error
-
-    def _path_of(self, api: ApiKind, body: Json, subresource: str) -> str:
-        return self.path(api, namespace_of(body), name_of(body), subresource, like=body)
 
     def _served_version(self, api: ApiKind) -> str:
         if len(api.versions) == 1:
