@@ -24,7 +24,7 @@ def measure(run: Run) -> Iterator[Result]:
 
 def _workloads(cluster: BusyCluster, run: Run) -> Result:
     ours = partial(finish, HWP, "workloads", "-A", f"--kubeconfig={cluster.site.folder.kubeconfig}")
-    runs = interleaved({"hwp": ours, "kubectl": cluster.kubectl_get}, rounds=run.scaled(7), warm_up=1)
+    runs = interleaved({"hwp": ours, "kubectl": partial(cluster.kubectl_get)}, rounds=run.scaled(7), warm_up=1)
     require(runs["hwp"][0].output.count(b" deployment/") == cluster.deployments, "a Deployment is not listed")
     seconds, beside = (median(each.seconds for each in runs[arm]) for arm in ("hwp", "kubectl"))
     what = f"`hwp workloads -A` with {cluster.deployments:,} Deployments"

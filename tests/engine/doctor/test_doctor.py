@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from hwprofiles.engine.doctor import installation
+from hwprofiles.engine.doctor.checks import CHECKS, run_check
 from hwprofiles.engine.doctor.facts import Answer, Certificate, Facts, Lease, Live, Probe
 from hwprofiles.model import names
 from hwprofiles.model.api import POD, ApiKind
@@ -258,7 +259,7 @@ RAY = ApiKind("ray.io", ("v1",), "RayJob", "rayjobs")
     ],
 )
 def test_a_fault_of_the_installation_is_named(check, changes, status, words):
-    found = check(installed(**changes))
+    found = run_check(next(name for name in CHECKS if CHECKS[name] is check), installed(**changes))
 
     assert (check(installed()).status, found.status) == ("ok", status)
     assert words in found.summary

@@ -65,7 +65,7 @@ def unlimited_projects(facts: Facts) -> Outcome:
 
 def profile_quotas(facts: Facts) -> Outcome:
     snapshot = facts.snapshot
-    facts.require(Profile, *([ProfileQuota, ResourceQuota] if facts.live else []))
+    facts.require(Profile, *((ProfileQuota, ResourceQuota) if facts.live else ()))
     quotas, stored = Quotas(snapshot), [each for each in snapshot.all(ProfileQuota) if not each.is_default]
     limits = [quota for project in projects_in(snapshot) for quota in quotas.of(project) if quota.has_limits]
     problems = [
