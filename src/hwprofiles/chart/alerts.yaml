@@ -7,20 +7,23 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: No admission server is ready, so new workloads that name a profile are refused.
+          summary: No admission server is ready, so new workloads that name a profile are refused. Look at its pods and their /readyz.
+      # This one needs the API server's own metrics.
       - alert: HwprofilesUnreachable
         expr: |
           sum(rate(apiserver_admission_webhook_rejection_count{name=~".+[.]hwprofiles[.]dev", error_type="calling_webhook_error"}[5m])) > 0
         for: 10m
         labels: {severity: critical}
         annotations:
-          summary: The API server keeps failing to call the admission server.
+          summary: The API server keeps failing to call the admission server. Check that it can reach the pods' port.
       - alert: HwprofilesAdmissionSlow
         expr: histogram_quantile(0.99, sum by (le) (rate(hwprofiles_admission_duration_seconds_bucket[5m]))) > 0.5
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: One review in a hundred takes more than half a second. The API server gives up after five.
+          summary: >-
+            One review in a hundred takes more than half a second, and the API server gives up after five. Check the
+            admission server's CPU, and the API server's latency, because a refusal waits for a fresh read.
       - alert: HwprofilesReviewsFailing
         expr: sum(increase(hwprofiles_admission_failures_total[15m])) > 0
         labels: {severity: warning}
@@ -31,13 +34,17 @@ groups:
         for: 2m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.instance }} has lost touch with the API server, and works from old profiles."
+          summary: >-
+            {{ $labels.instance }} has lost touch with the API server, and works from old profiles.
+            Search its log for "watch lost".
       - alert: HwprofilesNoLeader
         expr: absent(hwprofiles_leader == 1)
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: No controller leads, so Settings, status and the certificate are not kept.
+          summary: >-
+            No controller leads, so Settings, status and the certificate are not kept.
+            Search its log for "lease not renewed".
       - alert: HwprofilesReconcileFailing
         expr: |
           sum by (loop) (rate(hwprofiles_reconciles_total{outcome="failed"}[5m])) > 0
@@ -45,7 +52,7 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: Every run of the controller's loop {{ $labels.loop }} fails.
+          summary: Every run of the controller's loop {{ $labels.loop }} fails. Search its log for "reconcile failed".
       - alert: HwprofilesWebhooksOutdated
         expr: max(hwprofiles_webhooks_outdated and on (instance) hwprofiles_leader == 1) == 1
         for: 2m
@@ -63,7 +70,9 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: Pods of {{ $labels.project }} are held although their quota has room. Check the controller's log.
+          summary: >-
+            Pods of {{ $labels.project }} are held although their quota has room.
+            Search the controller's log for "gate not removed".
       - alert: HwprofilesAcceleratorsExhausted
         expr: max by (resource, model) (hwprofiles_accelerators_free) == 0
         for: 1h

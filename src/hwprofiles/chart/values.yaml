@@ -81,6 +81,9 @@ controller:
   stopWorkbenches: false
   prometheus:
     # The Prometheus that scrapes NVIDIA's or AMD's exporter. Without it, no GPU is known to be busy or idle.
+    # On OpenShift it is https://thanos-querier.openshift-monitoring.svc:9091. There, bind the controller's account to the
+    # ClusterRole cluster-monitoring-view, and set tokenFile and authorityFile to `token` and `service-ca.crt` in
+    # /var/run/secrets/kubernetes.io/serviceaccount. That has not been run on OpenShift.
     url: ""
     # How often it is read, from 1 to 900.
     intervalSeconds: 60
