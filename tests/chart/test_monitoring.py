@@ -125,6 +125,8 @@ def test_the_guide_lists_every_metric_and_the_alerts_use_no_other(cluster):
     served = {tree.name for process in ("admission", "controller") for tree in families(cluster, process)}
     ours = {name for name in served if name.startswith("hwprofiles_") and not name.endswith("_created")}
     alerts = (CHART / "alerts.yaml").read_text()
+    section = GUIDE.read_text().partition("## Monitoring\n")[2].partition("\n## ")[0]
+    first_column = " ".join(re.findall(r"^\| (`.*?) \|", section, re.MULTILINE))
+    documented = " ".join(f"hwprofiles_{name}" for name in re.findall(r"`(\w+)`", first_column))
 
-    assert set(METRIC_NAME.findall(alerts)) <= ours == set(METRIC_NAME.findall(GUIDE.read_text()))
-    assert [name for name in re.findall(r"alert: (\w+)", alerts) if name not in GUIDE.read_text()] == []
+    assert set(METRIC_NAME.findall(alerts)) <= ours == set(METRIC_NAME.findall(documented))

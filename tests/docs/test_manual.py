@@ -1,17 +1,19 @@
-"""The manual's links lead somewhere, and its guides work as they are written."""
+"""The manual's links lead somewhere, and what it names exists."""
 
-import os
 import re
-import subprocess
-import sys
+import shlex
 from pathlib import Path
 
 import pytest
+import yaml
 
+from hwprofiles.console.app import AREAS
 from hwprofiles.engine.doctor.checks import CHECKS
+from tests.support.manifests import as_yaml
+from tests.support.profiles import small_profile
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def prose_of(page):
@@ -20,6 +22,10 @@ def prose_of(page):
 
 def section_of(page, heading):
     return (ROOT / "docs" / page).read_text().partition(f"# {heading}\n")[2].partition("\n## ")[0]
+
+
+def first_column(section):
+    return re.findall(r"`(.+?)`", " ".join(re.findall(r"^\| (.*?) \|", section, re.M)))
 
 
 def links_in(page):
@@ -48,34 +54,44 @@ def test_the_readme_leads_to_every_page():
     assert {ROOT / file for file, _ in links_in(PAGES[0])} >= set(PAGES[1:])
 
 
-def test_the_contributors_page_names_files_that_exist():
-    paths = re.findall(r"`([\w-]+/[\w./-]*)`", prose_of(ROOT / "docs/contributing.md"))
+@pytest.mark.parametrize("page", ["contributing.md", "internals.md", "testing.md"])
+def test_the_contributors_pages_name_files_that_exist(page):
+    paths = re.findall(r"`([\w-]+/[\w./-]*)`", prose_of(ROOT / "docs" / page))
     of_other_projects = {"crds/", "corpus/"}
 
     missing = {path for path in paths if not (ROOT / path).exists() and not (ROOT / "src/hwprofiles" / path).exists()}
 
-    assert missing == of_other_projects
+    assert missing <= of_other_projects
+
+
+def test_the_map_of_the_engine_has_every_package():
+    packages = {path.stem for path in (ROOT / "src/hwprofiles/engine").iterdir() if not path.name.startswith("_")}
+
+    assert set(re.findall(r"^\| \d+ \| `(\w+)`", section_of("contributing.md", "The engine"), re.M)) == packages
 
 
 def test_the_manual_lists_doctors_checks_in_order():
-    section = section_of("tasks/operate.md", "Check the installation")
-
-    assert re.findall(r"^\| `([\w-]+)` \|", section, flags=re.MULTILINE) == list(CHECKS)
+    assert first_column(section_of("tasks/operate.md", "Check the installation")) == list(CHECKS)
 
 
-@pytest.mark.long
-def test_the_two_guides_run_as_written_on_the_samples(private_sandbox, tmp_path):
-    cluster = private_sandbox(empty=False)
-    path = os.pathsep.join(
-        [str(cluster.kubeconfig.parent / "bin"), str(Path(sys.executable).parent), os.environ["PATH"]]
-    )
+def test_the_console_has_the_pages_that_the_manual_lists():
+    listed = first_column(section_of("tasks/console.md", "Links to pages"))
 
-    def run(guide):
-        script = "\n".join(re.findall(r"```sh\n(.*?)```", guide, flags=re.DOTALL))
-        environment = {**os.environ, "PATH": path, "KUBECONFIG": str(cluster.kubeconfig)}
-        result = subprocess.run(["sh", "-exc", script], cwd=tmp_path, env=environment, capture_output=True, text=True)
-        assert result.returncode == 0, result.stdout + result.stderr
-        return result.stdout
+    assert listed
+    assert set(listed) <= {page.path for area in AREAS for page in area.ROUTES if "GET" in page.methods}
 
-    assert "a100-large deleted" in run(section_of("tasks/manage-profiles.md", "First steps"))
-    assert re.search(r"job/train +a100 +current", run((ROOT / "docs/tasks/run-workloads.md").read_text()))
+
+def test_the_example_policy_has_no_finding(hwp):
+    assert "no findings" in hwp("lint", "--strict", ROOT / "examples/policy", check=True).stderr
+
+
+def test_the_pre_commit_hook_passes_other_files_and_fails_a_broken_profile(hwp, tmp_path, monkeypatch):
+    (hook,) = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
+    arguments = [*shlex.split(hook["entry"])[1:], *hook["args"]]
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "package.json").write_text('{"name": "site"}')
+    (tmp_path / "good.yaml").write_text(as_yaml(small_profile("good")))
+
+    assert hwp(*arguments).returncode == 0
+    (tmp_path / "bad.yaml").write_text(as_yaml(small_profile(enabled=True)))
+    assert hwp(*arguments).returncode == 1

@@ -1,6 +1,6 @@
 """hwprofiles beside the real operators, in the cluster that KUBECONFIG names. Run it with `make test-operators`.
 
-The file's name keeps it out of `make test`. docs/reference/workload-kinds.md says what it does to a cluster.
+The file's name keeps it out of `make test`. docs/testing.md says what it does to a cluster.
 """
 
 from dataclasses import replace
