@@ -10,8 +10,8 @@ from msgspec import Struct
 
 from hwprofiles.model.amounts import shared
 from hwprofiles.model.api import ApiKind, Stored
-from hwprofiles.model.objects import Json, dig, list_at, map_at, name_of, namespace_of, strings_at, text_at
-from hwprofiles.model.selectors import Selector, node_affinity
+from hwprofiles.model.objects import Json, dig, int_at, list_at, map_at, name_of, namespace_of, strings_at, text_at
+from hwprofiles.model.selectors import Selector, node_terms
 from hwprofiles.model.syntax import DEVICE_CLASS_PREFIX
 from hwprofiles.model.taints import Taint, Toleration, taints_at, tolerations_at
 
@@ -255,15 +255,14 @@ class ResourceSlice(Stored, frozen=True, kw_only=True, gc=False, cache_hash=True
     @classmethod
     def from_wire(cls, raw: Json) -> Self:
         spec = map_at(raw, "spec")
-        generation, slices = dig(spec, "pool", "generation"), dig(spec, "pool", "resourceSliceCount")
         return cls(
             name=name_of(raw),
             driver=shared(text_at(spec, "driver")),
             node=shared(text_at(spec, "nodeName")),
-            node_terms=_node_terms(spec),
+            node_terms=node_terms(list_at(spec, "nodeSelector", "nodeSelectorTerms")),
             pool=shared(text_at(spec, "pool", "name")),
-            generation=generation if isinstance(generation, int) else 0,
-            slices_in_pool=slices if isinstance(slices, int) else 1,
+            generation=int_at(spec, "pool", "generation"),
+            slices_in_pool=int_at(spec, "pool", "resourceSliceCount", default=1),
             devices=tuple(map(Device.from_json, list_at(spec, "devices"))),
         )
 
@@ -305,11 +304,6 @@ def _selectors(holder: Any) -> tuple[str, ...]:
     return tuple(shared(text_at(selector, "cel", "expression")) for selector in list_at(holder, "selectors"))
 
 
-def _node_terms(holder: Any) -> tuple[Selector, ...]:
-    required = {"requiredDuringSchedulingIgnoredDuringExecution": map_at(holder, "nodeSelector")}
-    return node_affinity({"affinity": {"nodeAffinity": required}})
-
-
 def _requests(devices: Json) -> tuple[DeviceRequest, ...]:
     return tuple(map(DeviceRequest.from_json, list_at(devices, "requests")))
 
@@ -328,7 +322,7 @@ def _allocation(raw: Any, requests: tuple[DeviceRequest, ...]) -> Allocation:
         )
         for result in list_at(raw, "devices", "results")
     )
-    return Allocation(tuple(devices), _node_terms(raw))
+    return Allocation(tuple(devices), node_terms(list_at(raw, "nodeSelector", "nodeSelectorTerms")))
 
 
 def _attribute(raw: Any) -> Attribute:

@@ -104,6 +104,8 @@ class ClusterQueue(KueueObject, frozen=True, kw_only=True):
         selector, fungibility = spec.get("namespaceSelector"), map_at(spec, "flavorFungibility")
         active, pending = condition_of(raw, "Active"), dig(raw, "status", "pendingWorkloads")
         policies = (text_at(spec, "preemption", field) for field in ("withinClusterQueue", "reclaimWithinCohort"))
+        preempts = any(policy not in ("", "Never") for policy in policies)
+        stops_search = fungibility.get("whenCanPreempt") in ("MayStopSearch", "Preempt")
         return cls(
             **cls.metadata_of(raw),
             resource_groups=_resource_groups(spec),
@@ -115,9 +117,8 @@ class ClusterQueue(KueueObject, frozen=True, kw_only=True):
                 spec.get("admissionChecks") or dig(spec, "admissionChecksStrategy", "admissionChecks")
             ),
             avoids_borrowing=fungibility.get("whenCanBorrow") == "TryNextFlavor",
-            preempts=any(policy not in ("", "Never") for policy in policies),
-            preempts_first=fungibility.get("whenCanPreempt") in ("MayStopSearch", "Preempt")
-            or fungibility.get("preference") == "PreemptionOverBorrowing",
+            preempts=preempts,
+            preempts_first=preempts and (stops_search or fungibility.get("preference") == "PreemptionOverBorrowing"),
             is_strict=spec.get("queueingStrategy") == "StrictFIFO",
             pending=pending if isinstance(pending, int) else 0,
             reserved={

@@ -13,7 +13,8 @@ from hwprofiles.engine.hardware.capacity import Capacity
 from hwprofiles.engine.quotas.report import TAKES_BACK
 from hwprofiles.engine.scheduling.dra.devices import DeviceRoom
 from hwprofiles.engine.scheduling.dra.requests import DeviceRequests
-from hwprofiles.engine.scheduling.kueue.flavors import Route, assign, partially_admitted
+from hwprofiles.engine.scheduling.kueue.flavors import assign, partially_admitted
+from hwprofiles.engine.scheduling.kueue.queue import Route
 from hwprofiles.engine.scheduling.neighbours import PodRange
 from hwprofiles.engine.scheduling.node_reasons import reasons_for
 from hwprofiles.engine.scheduling.packing import Batch, placed_together

@@ -7,7 +7,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from hwprofiles.engine.scheduling.evaluation import Evaluation
-from hwprofiles.engine.scheduling.kueue.flavors import Route
+from hwprofiles.engine.scheduling.kueue.queue import Route
 from hwprofiles.engine.scheduling.placement import largest_among
 from hwprofiles.engine.scheduling.prediction import FitCode, Size, Verdict
 from hwprofiles.engine.scheduling.shape import Bounds, PodSet

@@ -1,10 +1,12 @@
 """A rolling update replaces pods one after another, so the new ones need room while old ones are still there."""
 
+import dataclasses
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from hwprofiles.engine.scheduling.evaluation import Evaluation, SchedulingContext
+from hwprofiles.engine.scheduling.predict import predict_pods
 from hwprofiles.engine.scheduling.prediction import FitCode, Gap, Prediction, Verdict
 from hwprofiles.engine.scheduling.shape import PodSet
 from hwprofiles.engine.workloads.kinds import Queueing
@@ -53,25 +55,45 @@ def _hundredths(written: object, pods: int) -> int:
     return int(percent) * pods if percent.isdecimal() else 0
 
 
-def during_rollout(
+def rolled_out(
+    workload: Workload,
+    pod_sets: Sequence[PodSet],
+    old: Sequence[Pod],
+    context: SchedulingContext,
+    freed: SchedulingContext,
+) -> Prediction:
+    """`context` still has the `old` pods, and in `freed` they have ended."""
+    in_the_end = predict_pods(pod_sets, freed)
+    unavailable = max_unavailable(workload, in_the_end.pods)
+    if not context.capacity.knows_use:
+        is_decided = unavailable != 0 or in_the_end.verdict in (Verdict.BUSY, Verdict.UNFIT)
+        return in_the_end if is_decided else _without_nodes(in_the_end, predict_pods(pod_sets, context))
+    # Waiting pods get their chance only where an old pod ends before a new one has a node.
+    if in_the_end.may_lose_room and unavailable == 0:
+        beside = predict_pods(pod_sets, context)
+        if beside.verdict is Verdict.READY or not beside.placed:
+            alone = predict_pods(pod_sets, dataclasses.replace(freed, counts_waiting=False))
+            rolled = _one_by_one(alone, workload, pod_sets, old, context)
+            return rolled if rolled.verdict is not Verdict.READY or beside.verdict is Verdict.READY else in_the_end
+    return _one_by_one(in_the_end, workload, pod_sets, old, context)
+
+
+def _one_by_one(
     in_the_end: Prediction,
     workload: Workload,
     pod_sets: Sequence[PodSet],
     old: Sequence[Pod],
     context: SchedulingContext,
 ) -> Prediction:
-    """`in_the_end` is the prediction with all `old` pods gone, and `context` still has them."""
+    """Whether the rollout gets as far as `in_the_end`, the prediction with all `old` pods gone."""
     running, pods = [pod for pod in old if pod.node], in_the_end.pods
     unavailable = max_unavailable(workload, pods)
     ends_first = unavailable is not None and unavailable >= pods
     if in_the_end.verdict is not Verdict.READY or ends_first or not pod_sets:
         return in_the_end
     beside = Evaluation(pod_sets, context)
-    if (
-        running
-        and not unavailable
-        and (held := _held_volume(in_the_end, beside, running, by_operator=unavailable is None))
-    ):
+    keeps_old_pods = running and not unavailable
+    if keeps_old_pods and (held := _held_volume(in_the_end, beside, running, by_operator=unavailable is None)):
         return held
     is_plain = _is_plain(beside, running, has_waiting=len(old) > len(running) and not workload.kind.children)
     if not running and in_the_end.pods <= beside.quota.pods_now.low:
@@ -85,28 +107,28 @@ def during_rollout(
         )
         return replace(in_the_end, not_considered=(Finding(Gap.ORDER, message), *in_the_end.not_considered))
     if unavailable == 0 and beside.placed.high == 0 and len(running) <= pods:
-        if (
-            beside.verdict is Verdict.SCALABLE
-            or Evaluation([replace(pod_sets[0], count=1)], context).verdict.would_start
-        ):
+        first_pod = [replace(pod_sets[0], count=1)]
+        if beside.verdict is Verdict.SCALABLE or Evaluation(first_pod, context).verdict.would_start:
             return replace(in_the_end, verdict=Verdict.SCALABLE, placed=0, reasons=beside.reasons())
         return replace(in_the_end, verdict=Verdict.BUSY, placed=0, reasons=(BLOCKED,))
     if is_plain and _spare_at_worst(beside, running) + unavailable > max(0, pods - len(running)):
         return in_the_end
-    gaps = (_MAY_STALL, *in_the_end.not_considered)
-    return replace(in_the_end, verdict=Verdict.UNKNOWN, placed=None, not_considered=gaps)
+    return _unknown(in_the_end, _MAY_STALL)
 
 
-def unseen_rollout(in_the_end: Prediction, beside: Prediction) -> Prediction:
-    """For a rollout that ends no old pod first, and whose new pods are not known to fit `beside` the old ones."""
-    if beside.verdict is Verdict.UNKNOWN:
+def _unknown(in_the_end: Prediction, gap: Finding) -> Prediction:
+    return replace(in_the_end, verdict=Verdict.UNKNOWN, placed=None, not_considered=(gap, *in_the_end.not_considered))
+
+
+def _without_nodes(in_the_end: Prediction, beside: Prediction) -> Prediction:
+    """A member does not know the old pods' nodes, but only whether the new ones fit `beside` them, and without them."""
+    if beside.verdict is Verdict.UNKNOWN or beside.verdict.would_start:
         return beside
     if beside.placed == 0 and in_the_end.verdict is Verdict.READY:
         return replace(in_the_end, verdict=Verdict.BUSY, placed=0, reasons=(BLOCKED,))
     if beside.placed == 0:
         return replace(beside, reasons=(MAY_BE_BLOCKED, *beside.reasons))
-    gaps = (_MAY_STALL, *in_the_end.not_considered)
-    return replace(in_the_end, verdict=Verdict.UNKNOWN, placed=None, reasons=(MAY_BE_BLOCKED,), not_considered=gaps)
+    return replace(_unknown(in_the_end, _MAY_STALL), reasons=(MAY_BE_BLOCKED,))
 
 
 def _held_volume(
@@ -124,10 +146,7 @@ def _held_volume(
             if not by_operator and (is_for_one_pod or reached.isdisjoint(own)):
                 reason = Finding(FitCode.ROLLOUT, f"{held}, and the new one cannot mount it till then. {_WAY_OUT}")
                 return replace(in_the_end, verdict=Verdict.BUSY, placed=None, reasons=(reason,))
-            gap = Finding(Gap.ORDER, f"{held}, so the rollout may never end. {_WAY_OUT}")
-            return replace(
-                in_the_end, verdict=Verdict.UNKNOWN, placed=None, not_considered=(gap, *in_the_end.not_considered)
-            )
+            return _unknown(in_the_end, Finding(Gap.ORDER, f"{held}, so the rollout may never end. {_WAY_OUT}"))
     return None
 
 

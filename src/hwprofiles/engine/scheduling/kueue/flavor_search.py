@@ -109,9 +109,6 @@ class FlavorSearch:
         leaves = tree.place_singly(most)
         return choice._replace(pod_set=replace(choice.pod_set, count=sum(leaves.values())), leaves=leaves)
 
-    def groups_for(self, requests: Amounts) -> list[ResourceGroup]:
-        return [group for group in self._queue.resource_groups if not requests.keys().isdisjoint(group.resources)]
-
     def mismatch(self, shape: PodShape, flavor: ResourceFlavor) -> Finding | None:
         request, labels = TopologyRequest.of(shape.annotations), flavor.node_labels
         domains = self._domains.get(flavor.name)

@@ -5,61 +5,24 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice, product
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from hwprofiles.engine.hardware.capacity import Capacity
 from hwprofiles.engine.scheduling.kueue.flavor_search import FlavorSearch, PodSetChoice, with_flavors
-from hwprofiles.engine.scheduling.kueue.queue import QueueChain
+from hwprofiles.engine.scheduling.kueue.queue import Assignment, QueueChain, Route
 from hwprofiles.engine.scheduling.kueue.topology import Domain, Domains, TopologyRequest
 from hwprofiles.engine.scheduling.placement import times_within
 from hwprofiles.engine.scheduling.prediction import UNLIMITED, FitCode, Gap
-from hwprofiles.engine.scheduling.shape import HOSTNAME, Effect, PodSet, PodShape
-from hwprofiles.model.amounts import Amounts
+from hwprofiles.engine.scheduling.shape import HOSTNAME, Effect, PodSet
 from hwprofiles.model.finding import Finding
 from hwprofiles.model.kueue import ClusterQueue, ResourceFlavor, Topology
 from hwprofiles.model.snapshot import Snapshot
-from hwprofiles.model.text import listed, quoted
+from hwprofiles.model.text import quoted
 
 # Kueue allows 16 groups of 64 flavors. Real queues have one or two groups.
 _MOST_ROUTES = 256
 # Each is admitted by itself, and a manifest may ask for any number.
 _MOST_GANGS = 1000
-
-
-class Route(Struct, frozen=True):
-    """One way onto nodes for some of a pod set's pods: a flavor for each resource, or none outside a queue."""
-
-    shape: PodShape
-    """With the flavors' labels and tolerations, and the labels of its topology domain."""
-    flavors: Mapping[str, str] = {}
-    quota_now: Amounts = {}
-    quota_ever: Amounts = {}
-    count: int = 1
-    pod_set: str = ""
-
-    @property
-    def name(self) -> str:
-        return listed(map(quoted, dict.fromkeys(self.flavors.values())))
-
-
-class Assignment(Struct, kw_only=True):
-    admitted: list[Route] = []
-    """What Kueue would release now, in order. Of a gang, all pods or none."""
-    routes: list[Route] = []
-    """Those that could be taken if other workloads left. A pod set without any is never admitted."""
-    reasons: list[Finding] = []
-    """Why the queue, or some of its flavors, would never take it; or that the queue is stopped."""
-    limits: list[Finding] = []
-    """Why no more are admitted now."""
-    gaps: list[Finding] = []
-    """What was not evaluated, and could keep the pods from starting."""
-    remarks: list[Finding] = []
-    """What was not evaluated, and could only let more of them start."""
-    pending: int = 0
-    """The Workloads that wait in the queue, or elsewhere in its cohort."""
-    is_known: bool = True
-    is_stopped: bool = False
 
 
 def assign(
@@ -77,23 +40,14 @@ def assign(
         routes = [Route(each.shape, count=each.count, pod_set=each.name) for each in pod_sets]
         return Assignment(admitted=routes, routes=list(routes))
     chain = QueueChain([pod_set.shape for pod_set in pod_sets], project, snapshot)
-    result = Assignment(
-        reasons=chain.reasons,
-        gaps=chain.gaps,
-        remarks=chain.remarks,
-        is_known=chain.is_known,
-        is_stopped=chain.is_stopped,
-    )
+    result = chain.result
     if chain.queue is None:
         return result
     cohort = chain.queue.cohort
     sharing = (each for each in snapshot.all(ClusterQueue) if each is chain.queue or (cohort and each.cohort == cohort))
     result.pending = sum(each.pending for each in sharing)
-    pod_sets = [
-        replace(each, shape=replace(each.shape, queue_requests=charged.amounts))
-        for each, charged in zip(pod_sets, chain.requests, strict=True)
-    ]
-    admission = _QueueAdmission(chain, chain.queue, _domains(chain, pod_sets, capacity, snapshot, result), result)
+    pod_sets = [replace(each, shape=shape) for each, shape in zip(pod_sets, chain.shapes, strict=True)]
+    admission = _QueueAdmission(chain, chain.queue, _domains(chain, capacity, snapshot))
     if is_gang:
         gangs = max(1, gangs)
         admission.add([replace(each, count=max(1, each.count // gangs)) for each in pod_sets], gangs)
@@ -118,15 +72,13 @@ def partially_admitted(pod_set: PodSet, project: str | None, capacity: Capacity,
     return replace(pod_set, count=count).with_unchecked(Gap.QUEUE, message, Effect.NONE)
 
 
-def _domains(
-    chain: QueueChain, pod_sets: Sequence[PodSet], capacity: Capacity, snapshot: Snapshot, result: Assignment
-) -> dict[str, Domains]:
-    found = {}
+def _domains(chain: QueueChain, capacity: Capacity, snapshot: Snapshot) -> dict[str, Domains]:
+    found, result = {}, chain.result
     for flavor in (flavor for flavor in chain.flavors.values() if flavor.topology):
         topology = snapshot.get(Topology, flavor.topology)
         if topology is None or not topology.levels:
             cause = f"its Topology {quoted(flavor.topology)} could not be read"
-            result.is_known &= not any(TopologyRequest.of(each.shape.annotations).levels for each in pod_sets)
+            result.is_known &= not any(TopologyRequest.of(shape.annotations).levels for shape in chain.shapes)
         elif not capacity.knows_use:
             cause = "the nodes and their pods could not be read"
         elif chain.queue and chain.queue.has_admission_checks:
@@ -161,12 +113,10 @@ def _overlooked(flavor: ResourceFlavor, snapshot: Snapshot) -> Iterator[Finding]
 
 
 class _QueueAdmission:
-    def __init__(
-        self, chain: QueueChain, queue: ClusterQueue, domains: Mapping[str, Domains], result: Assignment
-    ) -> None:
+    def __init__(self, chain: QueueChain, queue: ClusterQueue, domains: Mapping[str, Domains]) -> None:
         self._queue = queue
         self._flavors = chain.flavors
-        self._result = result
+        self._result = chain.result
         self._now, self._idle = (
             FlavorSearch(queue, chain.flavors, domains, chain.tree, idle=idle) for idle in (False, True)
         )
@@ -207,13 +157,7 @@ class _QueueAdmission:
         if queue.preempts and result.limits:
             message = f"{subject} may preempt other workloads to admit it sooner, which is not evaluated."
             result.remarks.append(Finding(Gap.PREEMPTION, message))
-        if (
-            queue.preempts
-            and queue.preempts_first
-            and self._now.met_used_quota
-            and result.admitted
-            and not result.limits
-        ):
+        if queue.preempts_first and self._now.met_used_quota and result.admitted and not result.limits:
             message = f"{subject} may preempt in another flavor than the one that has room, which is not evaluated."
             result.gaps.append(Finding(Gap.PREEMPTION, message))
         if queue.is_strict and queue.pending and result.admitted:
@@ -230,27 +174,23 @@ class _QueueAdmission:
             route = self._route(choice)
             for labels, count in _pinned(choice):
                 shape = replace(route.shape, selector={**route.shape.selector, **labels})
-                same = (index for index, each in enumerate(admitted) if each.pod_set == route.pod_set)
-                index = next(
-                    (i for i in same if (admitted[i].shape, admitted[i].flavors) == (shape, route.flavors)), None
-                )
-                if index is None:
-                    admitted.append(replace(route, shape=shape, count=count))
+                for index, each in enumerate(admitted):
+                    if (each.pod_set, each.shape, each.flavors) == (route.pod_set, shape, route.flavors):
+                        admitted[index] = replace(each, count=each.count + count)
+                        break
                 else:
-                    admitted[index] = replace(admitted[index], count=admitted[index].count + count)
+                    admitted.append(replace(route, shape=shape, count=count))
 
     def _possible(self, pod_set: PodSet, times: int) -> Iterator[Route]:
         search, shape = self._idle, pod_set.shape
-        groups = search.groups_for(shape.charged_by_queue)
+        groups = [each for each in self._queue.resource_groups if shape.charged_by_queue.keys() & each.resources]
         options = [
             [self._flavors[name] for name in group.flavors if not search.mismatch(shape, self._flavors[name])]
             for group in groups
         ]
         for chosen in islice(product(*options), _MOST_ROUTES):
-            pairs = zip(groups, chosen, strict=True)
-            choice = PodSetChoice(
-                pod_set, {resource: flavor for group, flavor in pairs for resource in group.resources}
-            )
+            flavors = {name: flavor for group, flavor in zip(groups, chosen, strict=True) for name in group.resources}
+            choice = PodSetChoice(pod_set, flavors)
             route, wanted = self._route(choice), pod_set.count * times
             most = times_within(route.quota_ever, shape.charged_by_queue)
             if most >= pod_set.count and search.place([choice]):
@@ -277,9 +217,7 @@ def _pinned(choice: PodSetChoice) -> list[tuple[dict[str, str], int]]:
         return [({}, choice.pod_set.count)]
     required, depth = TopologyRequest.of(shape.annotations).required, len(domains.levels)
     has_other_rules = len(shape.node_rules) > bool(shape.node_affinity)
-    if domains.ends_in_nodes and not (
-        has_other_rules or shape.affinity or shape.anti_affinity or shape.spread or shape.host_ports or shape.claims
-    ):
+    if domains.ends_in_nodes and not (has_other_rules or shape.has_pod_rules or shape.claims):
         depth = domains.levels.index(required) + 1 if required else 0
     counts = Counter[Domain]()
     for leaf, pods in choice.leaves.items():
