@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from hwprofiles.model.amounts import shared
 from hwprofiles.model.api import ApiKind, Stored
-from hwprofiles.model.objects import Json, dig, int_at, list_at, map_at, name_of, namespace_of, strings_at, text_at
+from hwprofiles.model.objects import Json, dig, int_at, list_at, map_at, name_of, namespace_of, text_at
 from hwprofiles.model.selectors import Selector, node_terms
 from hwprofiles.model.syntax import DEVICE_CLASS_PREFIX
 from hwprofiles.model.taints import Taint, Toleration, taints_at, tolerations_at
@@ -162,8 +162,6 @@ class ResourceClaim(Stored, frozen=True, kw_only=True):
     is_reserved_for_group: bool = False
     """A PodGroup holds it for all of its pods, which are then not listed."""
     owner_kind: str = ""
-    owner_name: str = ""
-    annotations: dict[str, str] = {}
 
     @classmethod
     def from_wire(cls, raw: Json) -> Self:
@@ -183,8 +181,6 @@ class ResourceClaim(Stored, frozen=True, kw_only=True):
             reserved_for=tuple(text_at(user, "name") for user in users if text_at(user, "resource") == "pods"),
             is_reserved_for_group=any(text_at(user, "resource") == "podgroups" for user in users),
             owner_kind=shared(text_at(owner, "kind")),
-            owner_name=text_at(owner, "name"),
-            annotations=strings_at(raw, "metadata", "annotations"),
         )
 
     @property

@@ -11,6 +11,7 @@ from hwprofiles.model.objects import (
     Json,
     condition_of,
     dig,
+    int_at,
     list_at,
     map_at,
     name_of,
@@ -55,7 +56,7 @@ class KueueObject(Stored, frozen=True, kw_only=True):
         return {
             "name": name_of(raw),
             "namespace": namespace_of(raw),
-            "generation": dig(raw, "metadata", "generation") or 0,
+            "generation": int_at(raw, "metadata", "generation"),
             "is_ours": text_at(raw, "metadata", "labels", names.MANAGED_BY) == "hwprofiles",
             "is_deleted": bool(dig(raw, "metadata", "deletionTimestamp")),
         }
@@ -102,7 +103,7 @@ class ClusterQueue(KueueObject, frozen=True, kw_only=True):
     def from_wire(cls, raw: Json) -> Self:
         spec = map_at(raw, "spec")
         selector, fungibility = spec.get("namespaceSelector"), map_at(spec, "flavorFungibility")
-        active, pending = condition_of(raw, "Active"), dig(raw, "status", "pendingWorkloads")
+        active = condition_of(raw, "Active")
         policies = (text_at(spec, "preemption", field) for field in ("withinClusterQueue", "reclaimWithinCohort"))
         preempts = any(policy not in ("", "Never") for policy in policies)
         stops_search = fungibility.get("whenCanPreempt") in ("MayStopSearch", "Preempt")
@@ -120,7 +121,7 @@ class ClusterQueue(KueueObject, frozen=True, kw_only=True):
             preempts=preempts,
             preempts_first=preempts and (stops_search or fungibility.get("preference") == "PreemptionOverBorrowing"),
             is_strict=spec.get("queueingStrategy") == "StrictFIFO",
-            pending=pending if isinstance(pending, int) else 0,
+            pending=int_at(raw, "status", "pendingWorkloads"),
             reserved={
                 (text_at(flavor, "name"), text_at(resource, "name")): _amount(resource, "total") or ZERO
                 for flavor in list_at(raw, "status", "flavorsReservation")
@@ -182,12 +183,7 @@ class WorkloadPriorityClass(KueueObject, frozen=True, kw_only=True):
 
     @classmethod
     def from_wire(cls, raw: Json) -> Self:
-        value = raw.get("value")
-        return cls(
-            **cls.metadata_of(raw),
-            value=value if isinstance(value, int) else 0,
-            description=text_at(raw, "description"),
-        )
+        return cls(**cls.metadata_of(raw), value=int_at(raw, "value"), description=text_at(raw, "description"))
 
 
 def _is_stopped(raw: Json) -> bool:

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from hwprofiles.engine.hardware.capacity import Capacity
 from hwprofiles.engine.hardware.device_selectors import SelectorError, selected
 from hwprofiles.engine.scheduling.dra.allocator import Want, pods_served
-from hwprofiles.engine.scheduling.dra.devices import device_room
+from hwprofiles.engine.scheduling.dra.devices import DeviceRoom
 from hwprofiles.engine.scheduling.dra.requests import DeviceRequests
 from hwprofiles.engine.scheduling.shape import PodShape
 from hwprofiles.model.dra import ResourceSlice
@@ -29,7 +29,7 @@ def room_for(*objects, claims=(FROM_TEMPLATE,), limits=None, devices=MIXED):
     """The room, and what it gives on the node "a" now and ever."""
     snapshot = dra.snapshot_of(node("a"), device_class(), resource_slice("a", devices), *objects)
     spec = {"containers": [{"resources": {"limits": limits or {}}}], "resourceClaims": list(claims)}
-    room = device_room(PodShape.of_pod({"spec": spec}, "team"), Capacity.of(snapshot), snapshot)
+    room = DeviceRoom(PodShape.of_pod({"spec": spec}, "team"), Capacity.of(snapshot), snapshot)
     return room, *(room.times(snapshot.get(Node, "a"), ever=ever) for ever in (False, True))
 
 

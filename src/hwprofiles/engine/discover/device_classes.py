@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from hwprofiles.engine.hardware.accelerators import is_placeholder
 from hwprofiles.engine.hardware.device_selectors import SelectorError, selected
-from hwprofiles.engine.hardware.resource_slices import Offer
+from hwprofiles.engine.hardware.resource_slices import MODEL_ATTRIBUTES, PARTITION_ATTRIBUTES, Offer
 from hwprofiles.engine.hardware.sharing import partition_in
 from hwprofiles.model.dra import DeviceClass, class_in, class_resource
 from hwprofiles.model.objects import Json
@@ -20,9 +20,6 @@ from hwprofiles.model.syntax import LONGEST_LABEL
 OffersByResource = dict[str, list[Offer]]
 _Sort = tuple[str, tuple[tuple[str, str], ...]]
 """A class's resource name, and the attributes that name a device's model and size."""
-
-_PRODUCT = ("productName", "model")
-_IDENTITY = (*_PRODUCT, "profile", "partitionProfile")
 
 
 class ClassSplit:
@@ -78,7 +75,7 @@ class ClassSplit:
 
 
 def product_of(offer: Offer) -> str:
-    names = (value for key, value in offer.device.attributes if key in _PRODUCT and isinstance(value, str))
+    names = (value for key, value in offer.device.attributes if key in MODEL_ATTRIBUTES and isinstance(value, str))
     return next((name for name in names if not is_placeholder(name)), "")
 
 
@@ -98,8 +95,9 @@ def free_name(title: str, taken: Container[str]) -> str:
 
 def _by_sort(resource: str, devices: list[Offer]) -> dict[_Sort, list[Offer]]:
     sorts: dict[_Sort, list[Offer]] = {}
+    keys = (*MODEL_ATTRIBUTES, *PARTITION_ATTRIBUTES)
     for offer in devices:
         attributes = dict(offer.device.attributes)
-        identity = tuple((key, value) for key in _IDENTITY if isinstance(value := attributes.get(key), str) and value)
+        identity = tuple((key, value) for key in keys if isinstance(value := attributes.get(key), str) and value)
         sorts.setdefault((resource, identity), []).append(offer)
     return sorts

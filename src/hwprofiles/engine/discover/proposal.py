@@ -30,7 +30,7 @@ from hwprofiles.engine.profiles.summary import accelerators_of
 from hwprofiles.engine.scheduling.node_reasons import toleration_for
 from hwprofiles.engine.workloads.device_names import DeviceNames
 from hwprofiles.model import names
-from hwprofiles.model.amounts import MI, as_quantity
+from hwprofiles.model.amounts import MI, written
 from hwprofiles.model.dra import class_in, class_resource
 from hwprofiles.model.fabric import Fabric
 from hwprofiles.model.node import Node
@@ -59,12 +59,10 @@ def propose(capacity: Capacity, snapshot: Snapshot, namespace: str, *, only_new:
     found, device_names = survey(capacity, snapshot), DeviceNames(snapshot)
     existing = snapshot.all(Profile) if only_new else []
     enabled = [profile for profile in existing if state_of(profile, snapshot.settings) is ProfileState.ENABLED]
+    for_cpus = [each for each in enabled if not (each.claim_template or accelerators_of(each, snapshot.settings))]
 
     def is_offered(node: Node, resource: str) -> bool:
         if not resource:
-            for_cpus = (
-                each for each in enabled if not (each.claim_template or accelerators_of(each, snapshot.settings))
-            )
             return any(is_open_to(profile, node, "") for profile in for_cpus)
         in_pool = only_new and any(fabric.platform_of(node) for fabric in snapshot.all(Fabric))
         return in_pool or any(gives(profile, node, resource, snapshot) for profile in enabled)
@@ -220,7 +218,7 @@ def _pools(
             "name": name,
             "labels": labels,
             **({"taints": taints} if taints else {}),
-            "allocatable": {key: str(as_quantity(key, amount)) for key, amount in sorted(least.items()) if amount},
+            "allocatable": written({key: amount for key, amount in sorted(least.items()) if amount}),
             # We know only of the nodes that exist. A higher guess would call a profile scalable when it is not.
             "maxNodes": sum(len(group.nodes) for group in capacity.index.labelled(labels)) if labels else len(members),
         }

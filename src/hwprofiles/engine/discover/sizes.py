@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from functools import partial
 
 from hwprofiles.engine.discover.device_classes import OffersByResource
 from hwprofiles.engine.discover.node_types import NodeType
@@ -75,9 +76,7 @@ def network_devices(nodes: list[Node]) -> list[str]:
 
 
 def cpu_ranges(nodes: list[Node], capacity: Capacity) -> list[RangeEdit]:
-    def offered(node: Node, resource: str) -> int:
-        return _offered(node, resource, capacity)
-
+    offered = partial(_offered, capacity=capacity)
     largest = max(nodes, key=lambda node: (offered(node, "cpu"), offered(node, "memory")))
     cpu = _rounded("cpu", min(_DEFAULT_CPU, *(offered(node, "cpu") for node in nodes)))
     memory = _rounded("memory", min(offered(node, "memory") * cpu // offered(node, "cpu") for node in nodes))

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from itertools import chain
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -78,23 +77,18 @@ def survey(capacity: Capacity, snapshot: Snapshot) -> NodeSurvey:
                 mixed.setdefault(resource, []).append(node)
                 sorts = some_of(sorts_in_words(devices))
                 left_out.append(f"the class {class_in(resource)} gives any of {sorts}, so each needs a DeviceClass")
-        reasons = chain(
-            _reasons_to_skip(node, capacity),
-            [_OVERLAPPING] if node.name in not_counted else [],
-            []
-            if offers.get(node.name)
-            else chain(left_out, _reasons_without_accelerator(node, capacity, accelerators, dra_nodes, settings)),
-        )
-        if reason := next(reasons, None):
-            skipped.setdefault(reason, []).append(node.name)
+        reasons = list(_reasons_to_skip(node, capacity))
+        reasons += [_OVERLAPPING] if node.name in not_counted else []
+        if not offers.get(node.name):
+            reasons += (*left_out, *_reasons_without_accelerator(node, capacity, accelerators, dra_nodes, settings))
+        if reasons:
+            skipped.setdefault(reasons[0], []).append(node.name)
         else:
             nodes.append(node)
             notes += (f"Some devices are left out, because {cause}." for cause in left_out)
 
-    plugin_nodes = (node for node in nodes if node.name not in census.offers)
-    if any(
-        "nvidia.com/gpu.product" in node.labels and "nvidia.com/gpu" not in node.allocatable for node in plugin_nodes
-    ):
+    labelled = (node for node in nodes if node.name not in census.offers and "nvidia.com/gpu.product" in node.labels)
+    if any(names.NVIDIA_GPU not in node.allocatable for node in labelled):
         notes.append("Some nodes' labels count GPUs that are allocatable only in slices or shares; those are proposed.")
     accelerators |= {resource for by_resource in offers.values() for resource in by_resource}
     missing = list(classes.missing_classes())

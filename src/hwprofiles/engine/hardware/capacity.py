@@ -51,8 +51,6 @@ class Capacity:
         self._nominated: dict[str, Amounts] = {}
         self.gone: frozenset[tuple[str, str]] = frozenset()
         """The namespaces and names of the pods that `without` took away."""
-        self._free: dict[tuple[Group, str, bool], list[int]] = {}
-        self._roomiest: dict[tuple[Group, tuple[str, ...], bool], list[list[int]]] = {}
         self._cache: dict[object, Any] = {}
         for pod in pods:
             self._count(pod, 1)
@@ -72,20 +70,20 @@ class Capacity:
         if new:
             self._nodes[new.name] = new
         self._index = None
-        self._clear_caches()
+        self._cache = {}
 
     def update_pod(self, old: Pod | None, new: Pod | None) -> None:
         if old:
             self._count(old, -1)
         if new:
             self._count(new, 1)
-        self._clear_caches()
+        self._cache = {}
 
     def copy(self) -> Self:
         other = copy.copy(self)
         other._index = self.index
         vars(other).update({name: dict(value) for name, value in vars(self).items() if isinstance(value, dict)})
-        other._clear_caches()
+        other._cache = {}
         return other
 
     def without(self, pods: Iterable[Pod]) -> Self:
@@ -129,26 +127,28 @@ class Capacity:
 
     def free(self, group: Group, resource: str, *, ever: bool = False) -> list[int]:
         """For each of the group's nodes, what is free now, or would `ever` be with only its DaemonSets left."""
-        column = self._free.get((group, resource, ever))
-        if column is None:
+
+        def column() -> list[int]:
             taken = self.taken(ever=ever)
-            column = self._free[group, resource, ever] = [
+            return [
                 max(0, node.allocatable.get(resource, 0) - taken.get(node.name, _NOTHING).get(resource, 0))
                 for node in group.nodes
             ]
-        return column
+
+        return self.cached((group, resource, ever), column)
 
     def roomiest(self, group: Group, resources: tuple[str, ...], *, ever: bool = False) -> list[list[int]]:
         """`free` for each resource. It drops most nodes that another node beats or equals in every resource."""
-        columns = self._roomiest.get((group, resources, ever))
-        if columns is None:
+
+        def columns() -> list[list[int]]:
             kept: list[tuple[int, ...]] = []
             free = [self.free(group, resource, ever=ever) for resource in resources]
             for amounts in sorted(set(zip(*free, strict=True)), reverse=True):
                 if not kept or any(map(gt, amounts, kept[-1])):
                     kept.append(amounts)
-            columns = self._roomiest[group, resources, ever] = list(map(list, zip(*kept, strict=True)))
-        return columns
+            return list(map(list, zip(*kept, strict=True)))
+
+        return self.cached((group, resources, ever), columns)
 
     def most_used_by_daemons(self, group: Group) -> Amounts:
         return self.cached(group, lambda: reduce(greater_of, map(self.used_by_daemons, group.names), _NOTHING))
@@ -181,9 +181,6 @@ class Capacity:
         if len(self._pods_by_toleration) == 1:
             return True in self._pods_by_toleration
         return True if self.index.is_managed_cluster else None
-
-    def _clear_caches(self) -> None:
-        self._free, self._roomiest, self._cache = {}, {}, {}
 
     def _count(self, pod: Pod, sign: int) -> None:
         if pod.is_finished:

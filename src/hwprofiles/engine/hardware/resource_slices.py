@@ -24,8 +24,8 @@ from hwprofiles.model.snapshot import Snapshot
 from hwprofiles.model.taints import Taint
 
 # The names that NVIDIA's, AMD's and Intel's drivers use.
-_MODEL_ATTRIBUTES = ("productName", "model")
-_PARTITION_ATTRIBUTES = ("profile", "partitionProfile")
+MODEL_ATTRIBUTES = ("productName", "model")
+PARTITION_ATTRIBUTES = ("profile", "partitionProfile")
 
 
 class Offer(NamedTuple):
@@ -47,7 +47,7 @@ class Offer(NamedTuple):
     def model(self) -> str:
         attributes = dict(self.device.attributes)
         parts = (
-            next(filter(None, map(attributes.get, names)), "") for names in (_MODEL_ATTRIBUTES, _PARTITION_ATTRIBUTES)
+            next(filter(None, map(attributes.get, names)), "") for names in (MODEL_ATTRIBUTES, PARTITION_ATTRIBUTES)
         )
         return " ".join(part for part in parts if isinstance(part, str)).strip()
 

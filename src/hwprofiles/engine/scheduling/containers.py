@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from hwprofiles.engine.workloads.templates import CONTAINER_LISTS, SIDES
-from hwprofiles.model.amounts import Amounts, amounts_of, as_quantity, spelled
+from hwprofiles.model.amounts import Amounts, amounts_of, as_quantity, spelled, written
 from hwprofiles.model.objects import Json, list_at, map_at
 from hwprofiles.model.quota import LimitRange
 from hwprofiles.model.text import quoted
@@ -17,7 +17,7 @@ def fill_in(spec: Json, limit_ranges: Sequence[LimitRange]) -> list[str]:
         limits: Amounts = amounts_of(map_at(container, "resources", "limits"))
         for limit_range in limit_ranges:
             requests, limits = limit_range.with_defaults(requests, limits)
-        container["resources"] = {"requests": _written(requests), "limits": _written(limits)}
+        container["resources"] = {"requests": written(requests), "limits": written(limits)}
         for limit_range in limit_ranges:
             subject = f"The LimitRange {quoted(limit_range.name)}"
             refusals += (f"{subject} {problem}" for problem in _violations(limit_range, requests, limits))
@@ -39,18 +39,14 @@ def _containers(spec: Json) -> list[Json]:
     return [each for field in CONTAINER_LISTS for each in list_at(spec, field) if isinstance(each, dict)]
 
 
-def _written(amounts: Amounts) -> dict[str, str]:
-    return {resource: str(as_quantity(resource, amount)) for resource, amount in amounts.items()}
-
-
 def _violations(limit_range: LimitRange, requests: Amounts, limits: Amounts) -> Iterator[str]:
     for resource, limit in limits.items():
         asked, ratio = requests.get(resource, 0), limit_range.container_ratio.get(resource)
-        written, request = spelled(resource, limit), as_quantity(resource, asked)
+        spelt, request = spelled(resource, limit), as_quantity(resource, asked)
         if asked > limit == limit_range.default_limits.get(resource):
-            yield f"gives a container the limit {written}, below its request of {request}. State a limit."
+            yield f"gives a container the limit {spelt}, below its request of {request}. State a limit."
         elif limit > (most := limit_range.container_maximum.get(resource, limit)):
-            yield f"allows a container at most {as_quantity(resource, most)}, not {written}. Ask for less."
+            yield f"allows a container at most {as_quantity(resource, most)}, not {spelt}. Ask for less."
         elif asked < (least := limit_range.container_minimum.get(resource, 0)):
             yield f"needs at least {spelled(resource, least)} in each container. Ask for more."
         elif ratio and limit * 1000 > asked * ratio:

@@ -19,7 +19,7 @@ from hwprofiles.engine.scheduling.neighbours import PodRange
 from hwprofiles.engine.scheduling.node_reasons import reasons_for
 from hwprofiles.engine.scheduling.packing import Batch, placed_together
 from hwprofiles.engine.scheduling.placement import Placement
-from hwprofiles.engine.scheduling.pools import Pools
+from hwprofiles.engine.scheduling.pools import PoolOffer, Pools
 from hwprofiles.engine.scheduling.prediction import UNLIMITED, FitCode, Gap, Verdict, add_to_files
 from hwprofiles.engine.scheduling.profile_quota import without_our_queue
 from hwprofiles.engine.scheduling.quota import QuotaRoom, with_quota_returned
@@ -92,6 +92,7 @@ class Evaluation:
         self.queue = assign(pod_sets, context.project, capacity, snapshot, is_gang=context.is_gang, gangs=context.gangs)
         self.pools = Pools(snapshot, capacity)
         self._placements: list[Placement] = []
+        self._offers: dict[Placement, list[PoolOffer]] = {}
         self._obstacles = [reason for each in pod_sets for reason in each.all_obstacles]
         for shape in (each.shape for each in pod_sets if each.shape.claims and not capacity.knows_use):
             self._obstacles += DeviceRequests(shape, snapshot).obstacles  # Otherwise the nodes' reasons name them.
@@ -112,6 +113,11 @@ class Evaluation:
                 return known
         self._placements.append(Placement(shape, self.context.capacity, self.context.snapshot, ever=ever))
         return self._placements[-1]
+
+    def offers(self, shape: PodShape) -> list[PoolOffer]:
+        if (placement := self.placement(shape)) not in self._offers:
+            self._offers[placement] = self.pools.offers(placement.shape)
+        return self._offers[placement]
 
     def _together(self, routes: Sequence[Route], *, ever: bool) -> PodRange:
         return placed_together([Batch(self.placement(route.shape, ever=ever), route.count) for route in routes])
@@ -200,8 +206,8 @@ class Evaluation:
             return Verdict.UNKNOWN
         if not self._sees_nodes or self._could_ever:
             return None
-        shapes = (self.placement(route.shape).shape for route in self.queue.routes)
-        return Verdict.UNKNOWN if any(map(self.pools.may_hold, shapes)) else Verdict.UNFIT
+        may_grow = any(offer.reason is None for route in self.queue.routes for offer in self.offers(route.shape))
+        return Verdict.UNKNOWN if may_grow else Verdict.UNFIT
 
     def _is_within_limits(self) -> Verdict | None:
         """Whether what is left of the quota and of the queue lets them through now."""
@@ -232,7 +238,7 @@ class Evaluation:
         return {each.name for each in self.pod_sets} <= {route.pod_set for route in self.queue.routes}
 
     def _new_room(self, shape: PodShape) -> int:
-        return self.pools.room(self.placement(shape).shape)
+        return min(UNLIMITED, sum(offer.room for offer in self.offers(shape)))
 
     @cached_property
     def _could_ever(self) -> bool:
@@ -298,8 +304,7 @@ class Evaluation:
 
     @cached_property
     def _of_pools(self) -> list[Finding]:
-        shapes = (self.placement(route.shape).shape for route in self.queue.routes)
-        return [reason for shape in shapes for reason in self.pools.reasons(shape)]
+        return [offer.reason for route in self.queue.routes for offer in self.offers(route.shape) if offer.reason]
 
     @property
     def _lacks_room(self) -> bool:
@@ -309,16 +314,13 @@ class Evaluation:
         """The nodes that nearly suit, then the pools, and last the nodes that are of another sort."""
         yield from self._flavors_without_room()
         is_explained = self._sees_nodes and not self._obstacles and not self._undecided
-        nodes = (
-            list(self._node_reasons()) if is_explained and (self._lacks_room or self.verdict is Verdict.READY) else []
-        )
+        is_wanted = self._lacks_room or self.verdict is Verdict.READY
+        nodes = list(self._node_reasons()) if is_explained and is_wanted else []
         yield from (reason for reason in nodes if reason.code not in _ABOUT_OTHER_NODES)
         stuck = [reason for reason in self._of_pools if reason.code != FitCode.POOL_CAN_GROW]
         yield from stuck if self._lacks_room else ()
         if len(stuck) == len(self._of_pools):
-            yield from (
-                reason for reason in nodes if reason.code in _ABOUT_OTHER_NODES and not (stuck and reason.nodes)
-            )
+            yield from (each for each in nodes if each.code in _ABOUT_OTHER_NODES and not (stuck and each.nodes))
 
     def _flavors_without_room(self) -> Iterator[Finding]:
         """Kueue counts quota and not nodes, so it may pick a flavor without room although another has some."""
@@ -382,7 +384,8 @@ class Evaluation:
             message = f"Between {low} and {high} pods would be placed, depending on the nodes that the scheduler picks."
             yield Finding(Gap.ORDER, message)
         for route in self.queue.routes if self.verdict is not Verdict.READY else ():
-            yield from self.pools.gaps(self.placement(route.shape).shape)
+            yield from (offer.gap for offer in self.offers(route.shape) if offer.gap)
+            yield from self.pools.gaps()
         if self._sees_nodes and capacity.pod_availability is Availability.NOT_GIVEN:
             yield Finding(Gap.PODS, "The files hold no pods, so every node is counted as empty.")
         yield from self.queue.remarks
@@ -402,10 +405,9 @@ class Evaluation:
             )
             yield Finding(Gap.DEVICE_TOLERATION, message)
         priority = self.context.snapshot.get(PriorityClass, shape.priority_class)
-        may_preempt = (
-            priority and priority.value > 0 and not priority.is_default and priority.preemption_policy != "Never"
-        )
-        if may_preempt and self.verdict is Verdict.BUSY and self._on_nodes.high < min(self._admitted, self.needed):
+        may_preempt = priority and priority.value > 0 and priority.preemption_policy != "Never"
+        waits_for_nodes = self.verdict is Verdict.BUSY and self._on_nodes.high < min(self._admitted, self.needed)
+        if priority and may_preempt and not priority.is_default and waits_for_nodes:
             message = f"With the priority class {quoted(shape.priority_class)}, it may evict pods of lower priority."
             yield Finding(Gap.PREEMPTION, message)
 

@@ -6,11 +6,11 @@ from itertools import chain, islice, product
 
 from msgspec.structs import replace
 
+from hwprofiles.engine.hardware.clouds import INSTANCE_TYPE
 from hwprofiles.engine.scheduling.shape import PodShape
 from hwprofiles.model.karpenter import KarpenterPool
 from hwprofiles.model.selectors import Selector, equal_to, selects
 
-INSTANCE_TYPE = "node.kubernetes.io/instance-type"
 _ZONE = "topology.kubernetes.io/zone"
 _REGION = "topology.kubernetes.io/region"
 _ALIASES = {

@@ -31,7 +31,7 @@ def largest_pod(evaluation: Evaluation, *, ever: bool) -> Size | None:
         if placement.has_dra or placement.neighbours.closed:
             return _largest_by_trying(evaluation, ever)
         sizes = list(placement.sizes(bounds, ever=ever))
-        for offer in evaluation.pools.offers(placement.shape) if ever else ():
+        for offer in evaluation.offers(route.shape) if ever else ():
             sizes += (largest_among(([free.get(name, 0)] for name in bounds), bounds) or () for free, _ in offer.sizes)
         best = max([best, *sizes])
     if not best:
@@ -42,10 +42,9 @@ def largest_pod(evaluation: Evaluation, *, ever: bool) -> Size | None:
         is_chosen = amount in (most, shape.requests.get(resource))
         size[resource] = amount if is_chosen else max(least, rounded_down(resource, amount))
     context = evaluation.context
-    if not ever and placeable(context.capacity, context.snapshot):
-        is_left_for_it = Evaluation([_resized(pod_set, size)], context).verdict is Verdict.READY
-        if not is_left_for_it:
-            return _largest_by_trying(evaluation, ever)
+    others_go_first = not ever and placeable(context.capacity, context.snapshot)
+    if others_go_first and Evaluation([_resized(pod_set, size)], context).verdict is not Verdict.READY:
+        return _largest_by_trying(evaluation, ever)
     return _as_allowed(size, [pod_set], context.snapshot)
 
 

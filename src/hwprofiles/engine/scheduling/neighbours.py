@@ -8,11 +8,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import ClassVar, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from hwprofiles.engine.hardware.capacity import Capacity
 from hwprofiles.engine.scheduling.prediction import FitCode
 from hwprofiles.engine.scheduling.shape import PodShape
 from hwprofiles.model.cluster import Namespace
+from hwprofiles.model.names import NAMESPACE_NAME_LABEL
 from hwprofiles.model.node import Node
 from hwprofiles.model.pod import Pod
 from hwprofiles.model.pod_rules import AffinityTerm, Spread
@@ -63,9 +65,7 @@ class DomainLimit(Struct, frozen=True):
     def on_each_node(self, least: Room, most: Room) -> tuple[Room, Room] | None:
         """The rule as bounds on each node's room. None unless each domain has only one of these nodes."""
         domains = [self.domains[node] for node in most if node in self.domains]
-        if len(set(domains)) < len(domains):
-            return None
-        return self._capped(least, most)
+        return self._capped(least, most) if len(set(domains)) == len(domains) else None
 
     def _capped(self, least: Room, most: Room) -> tuple[Room, Room] | None:
         def capped(room: Room) -> Room:
@@ -157,7 +157,7 @@ class Neighbours:
 
     def selects(self, term: AffinityTerm, pod: Pod | PodShape) -> bool:
         project = self._snapshot.get(Namespace, pod.namespace) if term.namespace_selector else None
-        labels = {**(project.labels if project else {}), "kubernetes.io/metadata.name": pod.namespace}
+        labels = {**(project.labels if project else {}), NAMESPACE_NAME_LABEL: pod.namespace}
         return term.selects(pod.labels, pod.namespace, labels)
 
     def _placed(self, namespace: str | None = None, *, even_if_leaving: bool = False) -> Iterator[tuple[Pod, Node]]:
@@ -258,14 +258,12 @@ class Neighbours:
     def _eligible(self, spread: Spread) -> dict[str, str]:
         """The nodes whose domains count towards the skew, whether or not they have room."""
         shape, keys = self._shape, {each.topology_key for each in self._shape.spread}
-        rules = [rule for rule in shape.node_rules if rule.code is not FitCode.VOLUME]
+        shape = replace(shape, node_rules=tuple(rule for rule in shape.node_rules if rule.code is not FitCode.VOLUME))
 
         def counts(node: Node) -> bool:
-            is_selected = shape.unmatched_key(node.labels) is None and all(
-                rule.holds_for(node.labels, node.name) for rule in rules
-            )
+            is_selected = shape.accepts(node.labels, node.name) or not spread.honors_node_affinity
             is_tolerated = not (spread.honors_taints and shape.untolerated(node.taints))
-            return keys <= node.labels.keys() and is_tolerated and (is_selected or not spread.honors_node_affinity)
+            return keys <= node.labels.keys() and is_tolerated and is_selected
 
         groups = (group for group in self._capacity.index.groups(keys | shape.label_keys) if counts(group.sample))
         return {node.name: node.labels[spread.topology_key] for group in groups for node in group.nodes}

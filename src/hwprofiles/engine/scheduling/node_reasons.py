@@ -3,6 +3,8 @@
 import json
 from collections.abc import Container, Iterable, Iterator, Sequence
 
+from msgspec.structs import replace
+
 from hwprofiles.engine.hardware.index import Group, NodeIndex
 from hwprofiles.engine.scheduling.placement import Placement, Shortage
 from hwprofiles.engine.scheduling.prediction import FitCode
@@ -41,10 +43,9 @@ def reasons_for(placement: Placement, pools: Sequence[Node], reserved: Container
     # A toleration is enough only if it opens a node that is large enough.
     small = {node for reason in sizes for node in reason.nodes}
     opening = [reason for reason in meant if not small.issuperset(reason.nodes)]
-    devices, lacking = placement.devices, placement.without_devices
     near = [
         *(_in_use(resource, requests[resource], short) for resource, short in _devices_first(placement.in_use)),
-        *([devices.reason(lacking[False], ever=False)] if devices and False in lacking else ()),
+        *_without_devices(placement, ever=False),
         *(
             Finding(code, f"{_nodes(nodes, 'is', 'are')} ruled out by {cause}.", nodes=tuple(nodes))
             for (code, cause), nodes in placement.neighbours.closed.items()
@@ -57,11 +58,11 @@ def reasons_for(placement: Placement, pools: Sequence[Node], reserved: Container
     not_offering = placement.not_offering.items()
     if placement.room or near:
         # The other nodes were never meant for it, unless their labels tell of devices that they fail to offer.
-        failing = ((resource, list(_labelled_with(resource, groups))) for resource, groups in not_offering)
-        return [*near, *(_not_offered(resource, groups, index, pools) for resource, groups in failing if groups)]
+        failing = ((resource, _failing(resource, groups)) for resource, groups in not_offering)
+        return [*near, *(_not_offered(resource, [Group(nodes)], index, pools) for resource, nodes in failing if nodes)]
     if others := [
         *(reason for reason in taints if reason not in meant),
-        *([devices.reason(lacking[True], ever=True)] if devices and True in lacking else ()),
+        *_without_devices(placement, ever=True),
         *(_not_offered(resource, groups, index, pools) for resource, groups in not_offering),
     ]:
         return others
@@ -71,19 +72,21 @@ def reasons_for(placement: Placement, pools: Sequence[Node], reserved: Container
     return [_mislabelled(key, selector[key], placement.mislabelled[key], index, pools) for key in missed_keys]
 
 
+def _without_devices(placement: Placement, *, ever: bool) -> Iterator[Finding]:
+    if placement.devices and (nodes := placement.without_devices.get(ever)):
+        yield replace(placement.devices.reason(nodes, ever=ever), nodes=tuple(nodes))
+
+
 def _ruled_out(rule: NodeRule, nodes: list[str]) -> Finding:
-    return Finding(
-        rule.code, f"{rule}, which rules out {counted(len(nodes), 'node')} that would suit it.", nodes=tuple(nodes)
-    )
+    message = f"{rule}, which rules out {counted(len(nodes), 'node')} that would suit it."
+    return Finding(rule.code, message, nodes=tuple(nodes))
 
 
-def _labelled_with(resource: str, groups: Iterable[Group]) -> Iterator[Group]:
+def _failing(resource: str, groups: Iterable[Group]) -> list[Node]:
     """The nodes that have a device's labels, and offer no device of its vendor."""
     vendor = resource.partition("/")[0] + "/"
-    for group in groups:
-        if not any(name.startswith(vendor) for name in group.sample.allocatable):
-            nodes = [node for node in group.nodes if f"{resource}.product" in node.labels]
-            yield from [Group(nodes)] if nodes else ()
+    without = (group for group in groups if not any(name.startswith(vendor) for name in group.sample.allocatable))
+    return [node for group in without for node in group.nodes if f"{resource}.product" in node.labels]
 
 
 def _toleration_would_help(reason: Finding, placement: Placement) -> bool:
@@ -189,7 +192,7 @@ def _not_offered(resource: str, groups: list[Group], index: NodeIndex, pools: Se
         message += f" GPUs that are split into MIG slices go by other names: ask for {some_of(slices, 'or')}."
     elif f"{resource}.shared" in offered:
         message += f" Shared GPUs go by another name: ask for {resource}.shared."
-    elif failing := [name for group in _labelled_with(resource, groups) for name in group.names]:
+    elif failing := [node.name for node in _failing(resource, groups)]:
         message += f" Labels tell of such GPUs, but none is allocatable: check the device plugin on {some_of(failing)}."
     elif resource not in known:
         message += _nearest(resource, known) or " Check the name, and that its device plugin is running."

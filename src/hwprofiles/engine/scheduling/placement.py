@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from hwprofiles.engine.hardware.capacity import Capacity
 from hwprofiles.engine.hardware.index import Group
-from hwprofiles.engine.scheduling.dra.devices import device_room
+from hwprofiles.engine.scheduling.dra.devices import DeviceRoom
 from hwprofiles.engine.scheduling.neighbours import Neighbours, PodRange, Room, placed_within
 from hwprofiles.engine.scheduling.prediction import UNLIMITED
 from hwprofiles.engine.scheduling.shape import Bounds, NodeRule, PodShape
@@ -16,8 +16,6 @@ from hwprofiles.model.amounts import Amounts
 from hwprofiles.model.node import Node
 from hwprofiles.model.snapshot import Snapshot
 from hwprofiles.model.taints import Taint
-
-_NO_OBJECTS = Snapshot({})
 
 
 class Shortage(Struct):
@@ -34,9 +32,7 @@ class Placement:
     With `ever`, the nodes have only their DaemonSets' pods.
     """
 
-    def __init__(
-        self, shape: PodShape, capacity: Capacity, snapshot: Snapshot = _NO_OBJECTS, *, ever: bool = False
-    ) -> None:
+    def __init__(self, shape: PodShape, capacity: Capacity, snapshot: Snapshot, *, ever: bool = False) -> None:
         self.shape = shape
         self.capacity = capacity
         self.ever = ever
@@ -51,7 +47,8 @@ class Placement:
         self.tainted: dict[Taint, list[str]] = {}
         self.too_small: dict[str, Shortage] = {}
         self.in_use: dict[str, Shortage] = {}
-        self.devices = device_room(shape, capacity, snapshot)
+        has_devices = shape.claims or shape.devices or shape.shared_gpus
+        self.devices = DeviceRoom(shape, capacity, snapshot) if has_devices else None
         self.without_devices: dict[bool, list[str]] = {}
         """By whether they would `ever` lack them."""
         self._by_devices: dict[str, int] = {}
@@ -59,8 +56,8 @@ class Placement:
         for group in capacity.index.groups(shape.label_keys):
             self._sort(group)
         self.neighbours = Neighbours(shape, self.room, capacity, snapshot, ever=ever)
-        self._closed = {node for nodes in self.neighbours.closed.values() for node in nodes}
-        self.room.update(dict.fromkeys(self._closed, 0))
+        self.closed = {node for nodes in self.neighbours.closed.values() for node in nodes}
+        self.room.update(dict.fromkeys(self.closed, 0))
 
     def of(self, shape: PodShape) -> "Placement":
         return Placement(shape, self.capacity, self._snapshot, ever=self.ever)
@@ -86,9 +83,6 @@ class Placement:
     def has_dra(self) -> bool:
         """Whether some node's room depends on more than its allocatable."""
         return bool(self._by_devices or self._served or self.without_devices)
-
-    def is_closed(self, node: str) -> bool:
-        return node in self._closed
 
     def free_on(self, name: str, resource: str) -> int:
         node, taken = self.capacity.node(name), self.capacity.taken(ever=self.ever).get(name, {})

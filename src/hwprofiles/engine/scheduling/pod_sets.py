@@ -28,9 +28,8 @@ from hwprofiles.model.cluster import (
     RuntimeClass,
 )
 from hwprofiles.model.kueue import LocalQueue
-from hwprofiles.model.objects import Json, clone, dig, list_at, map_at, name_of, text_at
+from hwprofiles.model.objects import Json, clone, dig, int_at, list_at, map_at, name_of, text_at
 from hwprofiles.model.pod_rules import AffinityTerm, Spread
-from hwprofiles.model.profile import Range
 from hwprofiles.model.quota import LimitRange, ResourceQuota
 from hwprofiles.model.selectors import equal_to, parse_selector
 from hwprofiles.model.snapshot import Availability, Snapshot
@@ -69,7 +68,9 @@ def pod_set_of(pod: Json, pods: int, project: str, snapshot: Snapshot, *, own_cl
     pods = min(pods, UNLIMITED - 1)
     pod_set = PodSet(PodShape.of_pod(pod, project), pods) if is_stored else _as_created(pod, pods, project, snapshot)
     name, namespace = (pod_set.shape.annotations.get(key, "") for key in (names.PROFILE_NAME, names.PROFILE_NAMESPACE))
-    shared = filter(None, (snapshot.get(VolumeClaim, claim, project) for claim in _claims_of(pod)))
+    volumes = list_at(pod, "spec", "volumes")
+    claims = [claim for each in volumes if (claim := text_at(each, "persistentVolumeClaim", "claimName"))]
+    shared = filter(None, (snapshot.get(VolumeClaim, claim, project) for claim in claims))
     pod_set = replace(
         pod_set,
         profile=find_profile(name, namespace, project, snapshot) if name else None,
@@ -77,9 +78,9 @@ def pod_set_of(pod: Json, pods: int, project: str, snapshot: Snapshot, *, own_cl
     )
     for message in unchecked.in_pod(pod):
         pod_set = pod_set.with_unchecked(Gap.CONSTRAINTS, message)
-    for claim in (*_claims_of(pod), *own_claims):
+    for claim in (*claims, *own_claims):
         pod_set = _with_volume(pod_set, claim, snapshot)
-    if any(dig(volume, "ephemeral") for volume in list_at(pod, "spec", "volumes")):
+    if any(dig(volume, "ephemeral") for volume in volumes):
         message = "Where its ephemeral volumes can be provisioned is not evaluated."
         pod_set = pod_set.with_unchecked(Gap.VOLUMES, message, Effect.NONE)
     if dig(pod, "spec", "nodeName") and not is_stored:
@@ -89,7 +90,7 @@ def pod_set_of(pod: Json, pods: int, project: str, snapshot: Snapshot, *, own_cl
 
 
 def plain_shape(template: Template, project: str, snapshot: Snapshot) -> PodShape | None:
-    """A quick way to what `Hardware` needs of `pod_set_of`. None unless amounts, selector and tolerations decide."""
+    """A quick way to what `EmptyNodes` needs of `pod_set_of`. None unless amounts, selector and tolerations decide."""
     # Volumes bear on it too, wherever they were read. The admission server does not read them.
     spec, namespace = template.spec.map(), snapshot.get(Namespace, project)
     priority = spec.get("priorityClassName")
@@ -169,19 +170,12 @@ def _with_runtime_class(pod_set: PodSet, name: str, snapshot: Snapshot) -> PodSe
     return replace(pod_set, shape=shape).with_rule(NodeRule(FitCode.NODE_AFFINITY, subject, terms))
 
 
-def _claims_of(pod: Json) -> Iterator[str]:
-    return filter(
-        None, (text_at(each, "persistentVolumeClaim", "claimName") for each in list_at(pod, "spec", "volumes"))
-    )
-
-
 def _own_claims(workload: Workload, pods: int, project: str, snapshot: Snapshot) -> Iterator[tuple[list[str], int]]:
     """A StatefulSet's pod finds its claims by its ordinal, so a pod whose claims exist is a set of its own."""
     prefixes = [
         f"{name_of(each)}-{workload.name}-" for each in list_at(workload.manifest, "spec", "volumeClaimTemplates")
     ]
-    start = dig(workload.manifest, "spec", "ordinals", "start")
-    start = start if isinstance(start, int) else 0
+    start = int_at(workload.manifest, "spec", "ordinals", "start")
     by_ordinal: dict[int, list[str]] = {}
     for claim in snapshot.all(VolumeClaim, project) if prefixes else ():
         prefix, _, ordinal = claim.name.rpartition("-")
@@ -277,23 +271,13 @@ def _shrinkable(pod_set: PodSet, template: Template, device_names: DeviceNames) 
     """With bounds from what its profile allows up to what it asks for. Only the main container shrinks."""
     main, profile = template.main_container(), pod_set.profile
     in_main = {name: count(name, pair.requested) for name, pair in pairs_at(main.resources).items()} if main else {}
-    bounds = {
-        name: (
-            asked
-            - in_main.get(name, 0)
-            + _least(name, in_main.get(name, 0), device_names.range_for(profile, name) if profile else None),
-            asked,
-        )
-        for name, asked in pod_set.shape.requests.items()
-        if name != PODS
-    }
+    bounds = {}
+    for name, asked in pod_set.shape.requests.items():
+        allowed, own = device_names.range_for(profile, name) if profile else None, in_main.get(name, 0)
+        least = count(name, allowed.minimum) if allowed else 1 if is_device(name) else own // _SMALLEST_PART
+        if name != PODS:
+            bounds[name] = asked - own + min(own, max(1, least)), asked
     return replace(pod_set.shape, bounds=bounds)
-
-
-def _least(resource: str, asked: int, allowed: Range | None) -> int:
-    if allowed:
-        return min(asked, max(1, count(resource, allowed.minimum)))
-    return min(asked, 1 if is_device(resource) else max(1, asked // _SMALLEST_PART))
 
 
 def as_pod(template: Template) -> Json:
@@ -308,11 +292,7 @@ def as_pod(template: Template) -> Json:
     own = template.metadata
     binding = {key: template.annotation(key) for key in (names.PROFILE_NAME, names.PROFILE_NAMESPACE, names.PURPOSE)}
     annotations = (own.annotations.map() if own else {}) | binding
-    labels = (own.labels.map() if own else {}) | _controllers_labels(template.workload) | template.workload.queue_labels
+    # Affinity or spread may select the labels that Kubernetes' controllers add. A new revision's hash is new.
+    added = {key: value.format(name=name_of(manifest)) for key, value in template.workload.kind.pod_labels}
+    labels = (own.labels.map() if own else {}) | added | template.workload.queue_labels
     return {"metadata": {"annotations": annotations, "labels": labels}, "spec": spec}
-
-
-def _controllers_labels(workload: Workload) -> dict[str, str]:
-    """Those that Kubernetes' controllers add, and that affinity or spread may select. A new revision's hash is new."""
-    name = text_at(workload.manifest, "metadata", "name")
-    return {key: value.format(name=name) for key, value in workload.kind.pod_labels}

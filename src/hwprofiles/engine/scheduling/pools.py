@@ -8,9 +8,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from hwprofiles.engine.hardware.capacity import Capacity
+from hwprofiles.engine.hardware.clouds import INSTANCE_TYPE
 from hwprofiles.engine.hardware.index import Group
 from hwprofiles.engine.scheduling.dra.requests import DeviceRequests
-from hwprofiles.engine.scheduling.karpenter import INSTANCE_TYPE, allows, named_types, node_requirements
+from hwprofiles.engine.scheduling.karpenter import allows, named_types, node_requirements
 from hwprofiles.engine.scheduling.placement import pods_within, times_within
 from hwprofiles.engine.scheduling.prediction import UNLIMITED, FitCode, Gap
 from hwprofiles.engine.scheduling.shape import PodShape
@@ -65,7 +66,6 @@ class Pools:
     def __init__(self, snapshot: Snapshot, capacity: Capacity) -> None:
         self._capacity = capacity
         self._snapshot = snapshot
-        self._availability = snapshot.availability(KarpenterPool)
         self._karpenter = {pool.name: pool for pool in snapshot.all(KarpenterPool)}
         self._listed = snapshot.settings.node_pools
 
@@ -88,22 +88,11 @@ class Pools:
         )
         return [offer for offer in offers if offer]
 
-    def room(self, shape: PodShape) -> int:
-        return min(UNLIMITED, sum(offer.room for offer in self.offers(shape)))
-
-    def reasons(self, shape: PodShape) -> list[Finding]:
-        return [offer.reason for offer in self.offers(shape) if offer.reason]
-
-    def may_hold(self, shape: PodShape) -> bool:
-        """Whether some pool might start a node for it, although nothing shows that it can."""
-        return any(offer.reason is None for offer in self.offers(shape))
-
-    def gaps(self, shape: PodShape) -> Iterator[Finding]:
-        yield from (offer.gap for offer in self.offers(shape) if offer.gap)
+    def gaps(self) -> Iterator[Finding]:
         if POOL_LABEL in self._capacity.index.label_keys:
-            if self._availability is Availability.FORBIDDEN:
+            if (availability := self._snapshot.availability(KarpenterPool)) is Availability.FORBIDDEN:
                 yield Finding(Gap.POOLS, "Karpenter's NodePools could not be listed, so new nodes are not counted.")
-            elif self._availability is Availability.NOT_GIVEN:
+            elif availability is Availability.NOT_GIVEN:
                 yield Finding(Gap.POOLS, "The files hold none of Karpenter's NodePools, so new nodes are not counted.")
 
     def _offer_for_claims(self, pool: NodePool, shape: PodShape) -> PoolOffer | None:
@@ -146,9 +135,7 @@ class Pools:
 
     def _offer_by_unstated_labels(self, pool: NodePool, shape: PodShape) -> PoolOffer | None:
         """Its nodes get a zone, an architecture and an instance type, whether or not the Settings say which."""
-        unstated = (
-            {key for key in shape.label_keys if _GIVEN_TO_NODES.match(key)} - pool.labels.keys() - {*_USUAL_LABELS}
-        )
+        unstated = {key for key in shape.label_keys if _GIVEN_TO_NODES.match(key)} - pool.labels.keys()
         rules = [
             replace(rule, terms=tuple(tuple(each for each in term if each.key not in unstated) for term in rule.terms))
             for rule in shape.node_rules

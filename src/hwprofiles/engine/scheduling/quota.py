@@ -45,7 +45,6 @@ class QuotaRoom:
         self._pods = sum(each.count for each in pod_sets)
         self._has_roles = len(pod_sets) > 1
         self._snapshot = snapshot
-        self._whom_to_ask = snapshot.settings.whom_to_ask
         if project is None:
             self.gaps.append(Finding(Gap.QUOTA, "No project is named, so no ResourceQuota is counted."))
             return
@@ -78,27 +77,27 @@ class QuotaRoom:
         self.pods_now = PodRange(*map(min, self.pods_now, pods))
 
     def _apply_limit_range(self, limit_range: LimitRange, shape: PodShape) -> None:
+        """A bound on containers is its own default, so only one on pods can find an amount unstated."""
         subject = f"The LimitRange {quoted(limit_range.name)}"
         maximum = limit_range.pod_maximum if shape.has_several_containers else limit_range.maximum
         for resource, most in maximum.items():
             _lower(self.most_now, resource, most)
             _lower(self.most_ever, resource, most)
             if resource not in shape.limits:
-                self._refuse_unstated(subject, resource)
+                self._refuse_unstated(FitCode.LIMIT_RANGE, f"{subject} bounds a pod's {resource}", resource)
             elif (asked := shape.limits[resource]) > most:
                 problem = f"allows at most {spelled(resource, most)}, not {as_quantity(resource, asked)}"
                 self._refuse(FitCode.LIMIT_RANGE, f"{subject} {problem}. Ask for less.")
         for resource, least in limit_range.minimum.items():
             if least and resource not in shape.requests:
-                self._refuse_unstated(subject, resource)
+                self._refuse_unstated(FitCode.LIMIT_RANGE, f"{subject} bounds a pod's {resource}", resource)
             elif (asked := shape.requests.get(resource, 0)) < least:
                 problem = f"needs at least {spelled(resource, least)}, not {as_quantity(resource, asked)}"
                 self._refuse(FitCode.LIMIT_RANGE, f"{subject} {problem}. Ask for more.")
 
-    def _refuse_unstated(self, subject: str, resource: str) -> None:
-        """A bound on containers is its own default. One on pods is not."""
-        problem = f"bounds a pod's {resource}, so Kubernetes refuses a pod that does not state it"
-        self._refuse(FitCode.LIMIT_RANGE, f"{subject} {problem}. Add {resource}, or a LimitRange's default.")
+    def _refuse_unstated(self, code: FitCode, cause: str, resource: str, where: str = "") -> None:
+        problem = f"{cause}, so Kubernetes refuses a pod that does not state it{where}"
+        self._refuse(code, f"{problem}. Add {resource}, or a LimitRange's default.")
 
     def _apply_profile_quota(self, demand: Demand, line: Line) -> None:
         """Its pods are created in any case, and those beyond the limit wait."""
@@ -116,10 +115,13 @@ class QuotaRoom:
             self._limits.append((pods.high, reason))
 
     def _apply_quota(self, quota: ResourceQuota, pod_sets: Sequence[PodSet]) -> None:
-        subject, raise_it = f"The ResourceQuota {quoted(quota.name)}", f"{self._whom_to_ask} to raise it."
+        subject, raise_it = (
+            f"The ResourceQuota {quoted(quota.name)}",
+            f"{self._snapshot.settings.whom_to_ask} to raise it.",
+        )
         for key, hard in quota.hard.items():
             resource = resource_of(key)
-            if counted_by(key, pod_sets[0].shape) is None and not key.endswith(class_quota_key("")):
+            if _counted_by(key, pod_sets[0].shape) is None and not key.endswith(class_quota_key("")):
                 continue
             used = (quota.used or {}).get(key, 0)
             left = max(0, hard - used)
@@ -129,13 +131,8 @@ class QuotaRoom:
             side = key if key != resource else f"requests.{key}"
             is_unstated = any(side in each.shape.unstated for each in pod_sets)
             if is_unstated or (not sizes[0][0] and resource in _MUST_BE_STATED):
-                problem = (
-                    f"counts {key}, so Kubernetes refuses a pod that does not state it"
-                    + " in each container" * bool(sizes[0][0])
-                )
-                self._refuse(
-                    FitCode.QUOTA_NEEDS_AMOUNT, f"{subject} {problem}. Add {resource}, or a LimitRange's default."
-                )
+                where = " in each container" if sizes[0][0] else ""
+                self._refuse_unstated(FitCode.QUOTA_NEEDS_AMOUNT, f"{subject} counts {key}", resource, where)
                 continue
             pods = _pods_within(left, sizes, self._pods)
             self._allow(pods)
@@ -185,7 +182,7 @@ def _asked(key: str, shape: PodShape, snapshot: Snapshot) -> int:
         for device_class, devices in DeviceRequests(shape, snapshot).per_pod.items():
             if key == class_quota_key(device_class):
                 return devices
-    return (counted_by(key, shape) or {}).get(resource_of(key), 0)
+    return (_counted_by(key, shape) or {}).get(resource_of(key), 0)
 
 
 def with_quota_returned(
@@ -215,7 +212,7 @@ def with_defaults(shape: PodShape, project: str | None, snapshot: Snapshot) -> P
     return shape
 
 
-def counted_by(key: str, shape: PodShape) -> Amounts | None:
+def _counted_by(key: str, shape: PodShape) -> Amounts | None:
     """The amounts that a quota's key counts; None for a key that is not about pods, or that Kubernetes ignores."""
     resource = resource_of(key)
     if key.startswith("count/"):

@@ -174,9 +174,7 @@ def _spare_at_worst(beside: Evaluation, running: Sequence[Pod]) -> int:
         by_node.setdefault(pod.node, []).append(pod)
     spare = sum(pods for node, pods in placement.room.items() if node not in by_node)
     for node, pods in by_node.items():
-        is_open = node in placement.room and not placement.is_closed(node)
-        ended = range(len(pods) + 1)
-        spare += min(
-            (placement.times_on(node, added({}, pods[0].requests, -each)) if is_open else 0) - each for each in ended
-        )
+        is_open = node in placement.room and node not in placement.closed
+        freed = (added({}, pods[0].requests, -ended) for ended in range(len(pods) + 1))
+        spare += min((placement.times_on(node, each) if is_open else 0) - ended for ended, each in enumerate(freed))
     return min(spare, beside.quota.pods_now.low)

@@ -18,7 +18,7 @@ from hwprofiles.engine.scheduling.prediction import UNLIMITED
 from hwprofiles.engine.scheduling.shape import PodShape
 from hwprofiles.engine.scheduling.waiting_pods import awaited_nodes, placeable, placement_of
 from hwprofiles.engine.workloads.device_names import DeviceNames
-from hwprofiles.model.amounts import PODS, Amounts, added, as_quantity
+from hwprofiles.model.amounts import PODS, Amounts, added, written
 from hwprofiles.model.dra import Attribute, Device, DeviceClass, SemanticVersion, class_resource
 from hwprofiles.model.node import Node
 from hwprofiles.model.objects import Json
@@ -31,7 +31,6 @@ from hwprofiles.model.profile_room import (
     NewNodes,
     NodeGroup,
     ProfileRoom,
-    Quantities,
 )
 from hwprofiles.model.snapshot import Snapshot
 from hwprofiles.model.syntax import is_device
@@ -76,7 +75,7 @@ def room_of(profile: Profile, capacity: Capacity, snapshot: Snapshot) -> Profile
     tolerates = bool(capacity.tolerates_devices)
     offers = Pools(snapshot, capacity).offers(shape.tolerating_devices() if tolerates else shape)
     new_nodes = [
-        NewNodes(allocatable=_written(free), count=_limit(nodes), shares_limit=place > 0)
+        NewNodes(allocatable=written(free), count=_limit(nodes), shares_limit=place > 0)
         for offer in offers
         for place, (free, nodes) in enumerate(sorted(offer.sizes, key=lambda size: -size[0].get("cpu", 0)))
     ]
@@ -215,10 +214,10 @@ class _Part:
         free, allocatable = third(self.least, 0), third(self.least, 2)
         return NodeGroup(
             count=len(self.rows),
-            allocatable=_written(allocatable),
-            free=_written(free),
-            allocatable_at_most=_written(dict(sorted(third(self.most, 2).items() - allocatable.items()))),
-            free_at_most=_written(dict(sorted(third(self.most, 1).items() - free.items()))),
+            allocatable=written(allocatable),
+            free=written(free),
+            allocatable_at_most=written(dict(sorted(third(self.most, 2).items() - allocatable.items()))),
+            free_at_most=written(dict(sorted(third(self.most, 1).items() - free.items()))),
             labels=dict(likeness.labels),
             device_taints=likeness.taints,
             host_ports=tuple(port for stays, port in likeness.ports if not stays),
@@ -258,15 +257,11 @@ def _as_kind(key: _DeviceKey) -> DeviceKind:
         return {"bool" if isinstance(value, bool) else "int" if isinstance(value, int) else "string": value}
 
     driver, device, is_tainted, is_not_evaluated = key
-    written = {
+    body = {
         "attributes": {name: typed(value) for name, value in device.attributes},
         "capacity": {name: {"value": amount} for name, amount in device.capacity},
     }
-    return DeviceKind(driver=driver, device=written, tainted=is_tainted, not_evaluated=is_not_evaluated)
-
-
-def _written(amounts: Amounts) -> Quantities:
-    return {resource: str(as_quantity(resource, amount)) for resource, amount in amounts.items()}
+    return DeviceKind(driver=driver, device=body, tainted=is_tainted, not_evaluated=is_not_evaluated)
 
 
 def _limit(count: int) -> int | None:

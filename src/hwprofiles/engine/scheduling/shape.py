@@ -13,7 +13,7 @@ from hwprofiles.engine.scheduling.prediction import FitCode, Gap
 from hwprofiles.model import names
 from hwprofiles.model.amounts import PODS, Amounts, count
 from hwprofiles.model.finding import Finding
-from hwprofiles.model.node import NOT_READY, UNREACHABLE
+from hwprofiles.model.node import NOT_READY, UNREACHABLE, Node
 from hwprofiles.model.objects import Json, dig, list_at, map_at, strings_at, text_at
 from hwprofiles.model.pod import PodSpec, host_ports_of, limits_of, requests_of
 from hwprofiles.model.pod_rules import REQUIRED, AffinityTerm, HostPort, Spread, affinity_terms, hard_spread
@@ -60,7 +60,6 @@ class NodeRule(Struct, frozen=True):
 
 
 _NO_SETTINGS = Settings()
-HOSTNAME = "kubernetes.io/hostname"
 
 
 class PodShape(Struct, frozen=True, kw_only=True):
@@ -188,16 +187,22 @@ class PodShape(Struct, frozen=True, kw_only=True):
 
     @property
     def is_one_on_each_node(self) -> bool:
-        on_hosts = (term for term in self.anti_affinity if term.topology_key == HOSTNAME)
+        on_hosts = (term for term in self.anti_affinity if term.topology_key == names.HOSTNAME_LABEL)
         return bool(self.host_ports) or any(selects(term.selector, self.labels) for term in on_hosts)
 
     @property
     def has_rules_beyond_a_node(self) -> bool:
         """Then an empty new node is not enough for it."""
-        return bool(self.affinity or self.spread) or any(term.topology_key != HOSTNAME for term in self.anti_affinity)
+        return bool(self.affinity or self.spread) or any(
+            term.topology_key != names.HOSTNAME_LABEL for term in self.anti_affinity
+        )
 
     def accepts(self, labels: Mapping[str, str], node_name: str = "") -> bool:
         return self.unmatched_key(labels) is None and all(rule.holds_for(labels, node_name) for rule in self.node_rules)
+
+    def may_run_on(self, node: Node) -> bool:
+        """By its labels and taints, whatever its size."""
+        return self.accepts(node.labels, node.name) and not self.untolerated(node.taints)
 
     def tolerating_devices(self) -> Self:
         """As the ExtendedResourceToleration plugin would leave it."""
@@ -260,8 +265,8 @@ class PodSet(Struct, frozen=True):
         """It rules out `ready`, unless the caller knows better."""
         return replace(self, unchecked=(*self.unchecked, (Finding(code, message), effect)))
 
-    def not_evaluated(self, *effects: Effect) -> list[Finding]:
-        return [finding for finding, effect in self.unchecked if effect in effects]
+    def not_evaluated(self, effect: Effect) -> list[Finding]:
+        return [finding for finding, each in self.unchecked if each is effect]
 
 
 def first_pods(pod_sets: Sequence[PodSet], pods: int) -> list[PodSet]:

@@ -18,7 +18,6 @@ from hwprofiles.model.node import Node
 from hwprofiles.model.objects import Json, condition, list_at, set_conditions
 from hwprofiles.model.profile import Profile, profile_label
 from hwprofiles.model.profile_manifest import StoredStatus
-from hwprofiles.model.profile_room import ProfileRoom
 from hwprofiles.model.snapshot import Snapshot
 
 Use = Mapping[tuple[str, str], list[int]]
@@ -42,6 +41,9 @@ def status_of(profile: Profile, capacity: Capacity, snapshot: Snapshot, use: Use
     placed = placed_by_flavor(profile, snapshot)
     has_room = capacity.knows_use and not (placed.queue or is_refused)
 
+    # With lists for tuples, so that it equals what the API server gives back.
+    room = msgspec.json.decode(msgspec.json.encode(room_of(placed, capacity, snapshot))) if has_room else None
+
     valid = (False, "Invalid", " ".join(problems)) if problems else (True, "Valid", "The profile can work as written.")
     is_ready = None if answer.verdict is Verdict.UNKNOWN else answer.verdict.would_start
     conditions = condition("Valid", *valid), condition("Ready", is_ready, answer.verdict.title(), _for_everyone(answer))
@@ -51,17 +53,11 @@ def status_of(profile: Profile, capacity: Capacity, snapshot: Snapshot, use: Use
         **({} if answer.placed is None else {"fitsNow": answer.placed}),
         **status_fields(profile, snapshot),
         **({"networkDevices": devices} if (devices := network_devices(placed, snapshot)) else {}),
-        **({"room": _as_json(room_of(placed, capacity, snapshot))} if has_room else {}),
+        **({"room": room} if room else {}),
         "pods": sum(pods),
         "projects": len(pods),
         "conditions": set_conditions(list_at(before, "conditions"), conditions, profile.generation, now),
     }
-
-
-def _as_json(room: ProfileRoom) -> Json:
-    """With lists for tuples, so that it equals what the API server gives back."""
-    written: Json = msgspec.json.decode(msgspec.json.encode(room))
-    return written
 
 
 def network_devices(profile: Profile, snapshot: Snapshot) -> list[str]:

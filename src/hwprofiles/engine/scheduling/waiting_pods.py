@@ -124,7 +124,7 @@ def _groups_for(shape: PodShape, capacity: Capacity, *, ever: bool = False) -> I
     """Those in which some node may have room. A resource that they lack may still come from DRA."""
     for group in capacity.index.groups(shape.label_keys):
         node = group.sample
-        if shape.accepts(node.labels, node.name) and not shape.untolerated(node.taints):
+        if shape.may_run_on(node):
             bounds = {name: (amount, amount) for name, amount in shape.requests.items() if name in node.allocatable}
             has_all = all(name in bounds or name not in capacity.index.resources for name in shape.requests)
             if bounds and has_all and largest_among(capacity.roomiest(group, tuple(bounds), ever=ever), bounds):

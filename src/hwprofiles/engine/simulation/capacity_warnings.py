@@ -83,9 +83,7 @@ class EmptyNodes:
     def _has_node_for(self, shape: PodShape) -> bool:
         labels, requests = shape.selector.items(), shape.requests.items()
         return any(
-            all(node.allocatable.get(resource, 0) >= amount for resource, amount in requests)
-            and not shape.untolerated(node.taints)
-            and shape.accepts(node.labels, node.name)
+            all(node.allocatable.get(resource, 0) >= amount for resource, amount in requests) and shape.may_run_on(node)
             for node in self._nodes
             if labels <= node.labels.items()
         )
@@ -105,7 +103,7 @@ def capacity_warnings(
             pod_set = PodSet(shape, 1, profile=profile) if shape else pod_set_of(as_pod(template), 1, project, snapshot)
         except ValueError:
             continue  # The API server refuses it, and says which field is wrong.
-        yield from share_warnings(template, pod_set.shape, hardware)
+        yield from _share_warnings(template, pod_set.shape, hardware)
         if obstacle := hardware.obstacle(pod_set):
             message = f"{template.describe()} will wait: {obstacle.message}"
             yield warning(Code.NO_NODE_FITS, message, template.spec.path)
@@ -124,7 +122,7 @@ def capacity_warnings(
             yield warning(QuotaCode.BORROWED, message)
 
 
-def share_warnings(template: Template, shape: PodShape, hardware: EmptyNodes) -> Iterator[Finding]:
+def _share_warnings(template: Template, shape: PodShape, hardware: EmptyNodes) -> Iterator[Finding]:
     """For a count that gains nothing on any node that the pod may go to."""
     for resource, amount in shape.requests.items():
         if amount > 1 and is_device(resource) and (sharing := hardware.sharing_below(shape, resource)):

@@ -45,17 +45,17 @@ def rebound(stored: Workload, profile: Profile, snapshot: Snapshot, source: Prof
 
 def moved_templates(stored: Workload, source: ProfileName | None, snapshot: Snapshot) -> list[Template]:
     """Those on the source profile, or without one all that do work."""
-    return templates_on(stored, source.namespace, source.name, snapshot) if source else _workers(stored)
-
-
-def templates_on(stored: Workload, namespace: str, name: str, snapshot: Snapshot) -> list[Template]:
+    if source is None:
+        return _workers(stored)
     record, project = record_of(stored), namespace_of(stored.manifest)
 
     def is_on_it(template: Template) -> bool:
         binding = stored_binding_of(template, record)
-        if binding is None or binding.name != name:
+        if binding is None or binding.name != source.name:
             return False
-        return (find_profile(name, binding.namespace, project, snapshot) or binding).namespace == namespace
+        return (
+            find_profile(source.name, binding.namespace, project, snapshot) or binding
+        ).namespace == source.namespace
 
     return list(filter(is_on_it, stored.templates))
 

@@ -89,8 +89,7 @@ class DeviceRoom:
     def reason(self, nodes: Sequence[str], *, ever: bool) -> Finding:
         """For nodes whose `times` is 0."""
         if self._requests.obstacles:
-            obstacle = self._requests.obstacles[0]
-            return Finding(obstacle.code, obstacle.message, nodes=tuple(nodes))
+            return self._requests.obstacles[0]
         known = list(filter(None, map(self._capacity.node, nodes)))
         subject = f"{counted(len(nodes), 'node')} {'has' if len(nodes) == 1 else 'have'}"
         if claims := {claim.name for claim in map(self._claim_out_of_reach, known) if claim}:
@@ -98,27 +97,25 @@ class DeviceRoom:
                 f"The ResourceClaim {quoted(min(claims))} already has its devices, which keeps the pod off "
                 f"{counted(len(nodes), 'node')}. A ResourceClaimTemplate gives each pod its own."
             )
-            return Finding(FitCode.CLAIM_ELSEWHERE, message, nodes=tuple(nodes))
+            return Finding(FitCode.CLAIM_ELSEWHERE, message)
         if self._shape.shared_gpus:
             if ever:
                 message = f"{subject} fewer than the {counted(self._shape.shared_gpus, 'GPU')} that it wants to share."
-                return Finding(FitCode.NOT_OFFERED, message, nodes=tuple(nodes))
+                return Finding(FitCode.NOT_OFFERED, message)
             message = f"{subject} no GPU that is free or shared. Wait for other pods to end."
-            return Finding(FitCode.IN_USE, message, nodes=tuple(nodes))
+            return Finding(FitCode.IN_USE, message)
         if any(map(self._has_too_few_cards, known)):
             asked = self._shape.requests[NVIDIA_GPU]
             message = f"{subject} fewer than {asked} GPUs, and HAMi gives each share from another. Ask for fewer."
-            return Finding(FitCode.TOO_LARGE, message, nodes=tuple(nodes))
+            return Finding(FitCode.TOO_LARGE, message)
         wanted = listed(dict.fromkeys(_in_words(request) for node in known for request in self._requests_on(node)))
         taints = some_of({taint.key for node in known for taint in self._blocking_taints(node)})
         tainted = f" Some devices have the taint {taints}, which is not tolerated." if taints else ""
         if ever:
             message = f"{subject} too few devices in ResourceSlices for {wanted}.{tainted}"
-            return Finding(
-                FitCode.DEVICES_NOT_OFFERED, f"{message} Ask for others, or check the driver.", nodes=tuple(nodes)
-            )
+            return Finding(FitCode.DEVICES_NOT_OFFERED, f"{message} Ask for others, or check the driver.")
         message = f"{subject} too few free devices for {wanted}.{tainted} Wait for other pods to end."
-        return Finding(FitCode.IN_USE, message, nodes=tuple(nodes))
+        return Finding(FitCode.IN_USE, message)
 
     @cached_property
     def _pools(self) -> DevicePools:
@@ -217,9 +214,8 @@ class DeviceRoom:
 
     def _blocking_taints(self, node: Node) -> Iterator[Taint]:
         for alternative in (each for request in self._requests_on(node) for each in request.alternatives):
-            yield from (
-                taint for offer in self._offers(node, alternative) for taint in self._untolerated(offer, alternative)
-            )
+            for offer in self._offers(node, alternative):
+                yield from self._untolerated(offer, alternative)
 
     def _usable(self, node: Node, alternative: DeviceAlternative, ever: bool) -> list[Offer]:
         def is_free(offer: Offer) -> bool:
@@ -234,13 +230,12 @@ class DeviceRoom:
             return "their driver has not published all the ResourceSlices of their pool"
         if not offer.source.node:
             return "several nodes can reach them"
-        causes = (
-            _DEVICE_FEATURES.get(each, f"they have the field {quoted(each)}") for each in offer.device.other_fields
-        )
-        return next(causes, "")
+        fields = offer.device.other_fields
+        return _DEVICE_FEATURES.get(fields[0], f"they have the field {quoted(fields[0])}") if fields else ""
 
     def _unsupported(self, node: Node, requests: list[DeviceRequest]) -> Iterator[str]:
         """What the requests ask for that is not evaluated, whichever devices they get."""
+        too_many = f"the pod asks for more than the {MOST_IN_A_CLAIM} that one claim may have"
         for each in (each for request in requests for each in request.alternatives):
             if each.count is None and not each.takes_all:
                 yield "a request has an allocationMode that is not known"
@@ -249,22 +244,17 @@ class DeviceRoom:
             if each.takes_all and not all(map(self._pools.is_complete, self._pools.slices_of(node))):
                 yield "their driver has not published all the ResourceSlices of their pool"
             if each.takes_all and len(self._offers(node, each)) > MOST_IN_A_CLAIM:
-                yield f"the pod asks for more than the {MOST_IN_A_CLAIM} that one claim may have"
+                yield too_many
             for field in each.other_fields:
                 is_part = field == "capacity"
                 yield "a request asks for part of a device" if is_part else f"a request has the field {quoted(field)}"
         if sum(max(each.count or 0 for each in request.alternatives) for request in requests) > MOST_IN_A_CLAIM:
-            yield f"the pod asks for more than the {MOST_IN_A_CLAIM} that one claim may have"
+            yield too_many
         for claim in self._requests.to_allocate:
             if claim.has_constraints:
                 yield f"the {claim.api.kind} {quoted(claim.name)} has constraints"
             if isinstance(claim, ResourceClaim) and claim.owner_kind != "Pod":
                 yield f"all pods of the ResourceClaim {quoted(claim.name)} go to whichever node the first one takes"
-
-
-def device_room(shape: PodShape, capacity: Capacity, snapshot: Snapshot) -> DeviceRoom | None:
-    """None for a pod that asks for no device."""
-    return DeviceRoom(shape, capacity, snapshot) if shape.claims or shape.devices or shape.shared_gpus else None
 
 
 def _in_words(request: DeviceRequest) -> str:

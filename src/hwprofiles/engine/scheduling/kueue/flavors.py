@@ -13,9 +13,10 @@ from hwprofiles.engine.scheduling.kueue.queue import Assignment, QueueChain, Rou
 from hwprofiles.engine.scheduling.kueue.topology import Domain, Domains, TopologyRequest
 from hwprofiles.engine.scheduling.placement import times_within
 from hwprofiles.engine.scheduling.prediction import UNLIMITED, FitCode, Gap
-from hwprofiles.engine.scheduling.shape import HOSTNAME, Effect, PodSet
+from hwprofiles.engine.scheduling.shape import Effect, PodSet
 from hwprofiles.model.finding import Finding
 from hwprofiles.model.kueue import ClusterQueue, ResourceFlavor, Topology
+from hwprofiles.model.names import HOSTNAME_LABEL
 from hwprofiles.model.snapshot import Snapshot
 from hwprofiles.model.text import quoted
 
@@ -97,7 +98,7 @@ def _overlooked(flavor: ResourceFlavor, snapshot: Snapshot) -> Iterator[Finding]
 
     def ends_in_nodes(each: ResourceFlavor) -> bool:
         topology = snapshot.get(Topology, each.topology)
-        return topology is None or topology.levels[-1:] == (HOSTNAME,)
+        return topology is None or topology.levels[-1:] == (HOSTNAME_LABEL,)
 
     for other in snapshot.all(ResourceFlavor):
         if not other.topology or other.name == flavor.name or (ends_in_nodes(flavor) and ends_in_nodes(other)):
@@ -107,7 +108,7 @@ def _overlooked(flavor: ResourceFlavor, snapshot: Snapshot) -> Iterator[Finding]
         if may_share and any(name == other.name and amount.nanos for (name, _), amount in held):
             message = (
                 f"Kueue overlooks the pods of the flavor {quoted(other.name)} on the nodes of {quoted(flavor.name)}, "
-                f"so it may admit to a domain that is full. End their Topologies with {HOSTNAME}."
+                f"so it may admit to a domain that is full. End their Topologies with {HOSTNAME_LABEL}."
             )
             yield Finding(Gap.TOPOLOGY, message)
 

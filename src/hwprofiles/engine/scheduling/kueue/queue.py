@@ -17,12 +17,12 @@ from hwprofiles.model.dra import DeviceRequest, ResourceClaim, class_in
 from hwprofiles.model.finding import Finding
 from hwprofiles.model.kueue import ClusterQueue, Cohort, LocalQueue, ResourceFlavor, Topology, WorkloadPriorityClass
 from hwprofiles.model.kueue_config import quota_rules
+from hwprofiles.model.names import NAMESPACE_NAME_LABEL
 from hwprofiles.model.selectors import label_selector, selects
 from hwprofiles.model.snapshot import Availability, Snapshot
 from hwprofiles.model.text import did_you_mean, listed, quoted
 
 _CHAIN = (LocalQueue, ClusterQueue, ResourceFlavor)
-_NAME_LABEL = "kubernetes.io/metadata.name"
 _USUAL = frozenset({"cpu", "memory"})
 
 
@@ -148,11 +148,13 @@ class QueueChain:
         namespace = self._snapshot.get(Namespace, project)
         if selector is None:
             message = f"{subject} has no namespaceSelector, which admits no project. Set it to {{}} to admit all."
-        elif namespace is None and any(each.key != _NAME_LABEL for each in label_selector(selector)):
+        elif namespace is None and any(each.key != NAMESPACE_NAME_LABEL for each in label_selector(selector)):
             unknown = f"The labels of {quoted(project)} are unknown, so the queue's namespaceSelector is not checked."
             self.result.gaps.append(Finding(Gap.QUEUE, unknown))
             return
-        elif selects(label_selector(selector), (namespace.labels if namespace else {}) | {_NAME_LABEL: project}):
+        elif selects(
+            label_selector(selector), (namespace.labels if namespace else {}) | {NAMESPACE_NAME_LABEL: project}
+        ):
             return
         else:
             message = (

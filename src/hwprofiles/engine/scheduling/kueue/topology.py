@@ -10,13 +10,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Self
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from hwprofiles.engine.hardware.capacity import Capacity
 from hwprofiles.engine.hardware.index import Group
 from hwprofiles.engine.scheduling.placement import pods_within
-from hwprofiles.engine.scheduling.shape import HOSTNAME, PodShape
+from hwprofiles.engine.scheduling.shape import PodShape
 from hwprofiles.model.amounts import Amounts, added
 from hwprofiles.model.kueue import ResourceFlavor
+from hwprofiles.model.names import HOSTNAME_LABEL
 from hwprofiles.model.objects import dig, text_at
 
 _PREFIX = "kueue.x-k8s.io/podset-"
@@ -60,7 +62,7 @@ class Domains:
     def __init__(self, flavor: ResourceFlavor, levels: tuple[str, ...], capacity: Capacity) -> None:
         self.flavor = flavor
         self.levels = levels
-        self.ends_in_nodes = levels[-1] == HOSTNAME
+        self.ends_in_nodes = levels[-1] == HOSTNAME_LABEL
         """Otherwise Kueue adds up each leaf's nodes, and ignores their taints and the pod's selector."""
         self._capacity = capacity
 
@@ -73,15 +75,13 @@ class Domains:
     def free(self, shape: PodShape, resources: Iterable[str], taken: Taken, *, idle: bool) -> dict[Domain, Amounts]:
         """For each leaf that is open to the pod."""
         resources, leaves = list(resources), dict[Domain, Amounts]()
+        own = replace(shape, node_rules=tuple(rule for rule in shape.node_rules if rule.is_own_affinity))
         keys = {*self.flavor.node_labels, *shape.label_keys, *self.levels}
-        for group in self._capacity.index.groups(keys):
-            if not self._has(group):
-                continue
-            columns = [self._capacity.free(group, resource, ever=idle) for resource in resources]
-            for node, *amounts in zip(group.nodes, *columns, strict=True):
-                if not self.ends_in_nodes or self._is_open(node.name, group, shape):
-                    leaf = tuple(node.labels[level] for level in self.levels)
-                    leaves[leaf] = added(leaves.get(leaf, {}), dict(zip(resources, amounts, strict=True)))
+        for group in filter(self._has, self._capacity.index.groups(keys)):
+            leaf = tuple(group.sample.labels[level] for level in self.levels)
+            totals = {name: sum(self._capacity.free(group, name, ever=idle)) for name in resources}
+            if not self.ends_in_nodes or own.may_run_on(group.sample):
+                leaves[leaf] = added(leaves.get(leaf, {}), totals)
         if not taken:
             return leaves
         return {leaf: added(free, taken.get(self._key(leaf), {}), -1) for leaf, free in leaves.items()}
@@ -98,11 +98,6 @@ class Domains:
         node = group.sample
         is_labelled = self.flavor.node_labels.items() <= node.labels.items() and node.labels.keys() >= {*self.levels}
         return is_labelled and node.is_ready and not node.is_cordoned
-
-    def _is_open(self, name: str, group: Group, shape: PodShape) -> bool:
-        labels, rules = group.sample.labels, (rule for rule in shape.node_rules if rule.is_own_affinity)
-        is_selected = shape.unmatched_key(labels) is None and all(rule.holds_for(labels, name) for rule in rules)
-        return is_selected and not shape.untolerated(group.sample.taints)
 
 
 class DomainTree:
