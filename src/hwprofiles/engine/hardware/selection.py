@@ -1,14 +1,25 @@
 """Whether a pod's own selector and affinity keep it off the nodes that have some labels."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
+
+from msgspec import Struct
 
 from hwprofiles.engine.hardware.accelerators import model_labels
+from hwprofiles.engine.hardware.clouds import INSTANCE_TYPE
 from hwprofiles.model.node import Node
 from hwprofiles.model.profile import Profile
 from hwprofiles.model.selectors import Selector, equal_to, selects
 from hwprofiles.model.snapshot import Snapshot
 
-_INSTANCE_TYPE = "node.kubernetes.io/instance-type"
+
+class _HasLabels(Struct, frozen=True):
+    """A test for `Snapshot.select`, which keeps its result until a node changes."""
+
+    labels: frozenset[tuple[str, str]]
+
+    def __call__(self, node: Node) -> bool:
+        return self.labels <= node.labels.items()
 
 
 def ruled_out_by(
@@ -27,11 +38,15 @@ def ruled_out_by(
     terms = [(*own, *term) for term in affinity] or [own]
     if not (labels and any(terms)) or labels.items() <= selector.items():
         return ()
-    known = (*(node.labels for node in snapshot.all(Node)), *(pool.labels for pool in snapshot.settings.node_pools))
-    nodes: list[Mapping[str, str]] = [each for each in known if labels.items() <= each.items()]
-    keys = set(labels)
-    if nodes:
-        keys.update((_INSTANCE_TYPE, *(key for resource in resources for key in model_labels(resource))))
-        keys.update(key for profile in snapshot.all(Profile) for key in profile.node_selector)
+    keys = {*labels, INSTANCE_TYPE, *(key for resource in resources for key in model_labels(resource))}
+    if others := {rule.key for term in terms for rule in term} - keys:
+        keys.update(*(others.intersection(profile.node_selector) for profile in snapshot.all(Profile)))
+    if not all(any(rule.key in keys for rule in term) for term in terms):
+        return ()
+    known = snapshot.select(Node, _HasLabels(frozenset(labels.items())))
+    pools = [pool.labels for pool in snapshot.settings.node_pools if labels.items() <= pool.labels.items()]
+    if not (known or pools):
+        keys, pools = set(labels), [dict(labels)]
     terms = [tuple(rule for rule in term if rule.key in keys) for term in terms]
-    return () if any(selects(term, node) for term in terms for node in nodes or [labels]) else terms[0]
+    candidates = chain(pools, (node.labels for node in known))
+    return () if any(selects(term, each) for each in candidates for term in terms) else terms[0]

@@ -21,7 +21,7 @@ from hwprofiles.engine.scheduling.packing import Batch, placed_together
 from hwprofiles.engine.scheduling.placement import Placement
 from hwprofiles.engine.scheduling.pools import PoolOffer, Pools
 from hwprofiles.engine.scheduling.prediction import UNLIMITED, FitCode, Gap, Verdict, add_to_files
-from hwprofiles.engine.scheduling.profile_quota import without_our_queue
+from hwprofiles.engine.scheduling.profile_quota import ProjectLine, without_our_queue
 from hwprofiles.engine.scheduling.quota import QuotaRoom, with_quota_returned
 from hwprofiles.engine.scheduling.shape import Effect, PodSet, PodShape
 from hwprofiles.engine.scheduling.waiting_pods import Competition, compete
@@ -53,6 +53,10 @@ class SchedulingContext:
     """Whether other pods that already wait go first."""
     ended: Sequence[PodSet] = ()
     """The running pods that have ended to make way for these."""
+
+    @cached_property
+    def project_line(self) -> ProjectLine:
+        return ProjectLine(self.project or "", self.snapshot)
 
     def without(
         self, pods: Collection[Pod], pod_sets: Sequence[PodSet], unseen: Iterable[str] = ()
@@ -88,7 +92,10 @@ class Evaluation:
         self.pod_sets = pod_sets
         self._is_open_ended = any(each.count == UNLIMITED for each in pod_sets)
         self.needed = 1 if self._is_open_ended else sum(each.count for each in pod_sets)
-        self.quota = QuotaRoom(pod_sets, context.project, Snapshot({}) if context.pods_exist else snapshot)
+        if context.pods_exist:
+            self.quota = QuotaRoom(pod_sets, context.project, Snapshot({}))
+        else:
+            self.quota = QuotaRoom(pod_sets, context.project, snapshot, context.project_line)
         self.queue = assign(pod_sets, context.project, capacity, snapshot, is_gang=context.is_gang, gangs=context.gangs)
         self.pools = Pools(snapshot, capacity)
         self._placements: list[Placement] = []

@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from hwprofiles.engine.quotas.codes import QuotaCode
-from hwprofiles.engine.quotas.line import Line
+from hwprofiles.engine.quotas.line import Line, line_of
 from hwprofiles.engine.quotas.queues import lent_through
 from hwprofiles.engine.quotas.quota import Quota, Quotas
 from hwprofiles.engine.quotas.report import budget_spent, too_small
@@ -25,6 +26,18 @@ from hwprofiles.model.pod import Pod
 from hwprofiles.model.profile_quota import ProfileQuota
 from hwprofiles.model.snapshot import Snapshot
 from hwprofiles.model.text import quoted
+
+
+class ProjectLine:
+    """The search for a smaller size asks about one project many times, and its line is worked out once."""
+
+    def __init__(self, project: str, snapshot: Snapshot) -> None:
+        self._project = project
+        self.quotas = Quotas(snapshot)
+
+    @cached_property
+    def line(self) -> Line:
+        return line_of(self._project, self.quotas)
 
 
 class Demand(NamedTuple):
@@ -95,13 +108,9 @@ def limits_on(demand: Demand, line: Line, snapshot: Snapshot) -> Iterator[tuple[
             else quota.stored.status.waiting
         )
         waiting = f", and {ahead} more {'is' if ahead == 1 else 'are'} waited for" if ahead else ""
-        cause = (
-            f"The project holds {held.charged} of its {limits.gpus} {demand.subject}{waiting}. Pods beyond that wait."
-        )
-        yield (
-            max(0, limits.gpus - held.charged - ahead),
-            Finding(QuotaCode.FULL, cause, fix=see_line if ahead else None),
-        )
+        holds = f"The project holds {held.charged} of its {limits.gpus} {demand.subject}{waiting}."
+        reason = Finding(QuotaCode.FULL, f"{holds} Pods beyond that wait.", fix=see_line if ahead else None)
+        yield max(0, limits.gpus - held.charged - ahead), reason
     if limits.per_person is not None:
         own = held.people[demand.person]
         has = f", and {demand.person} has {own}" if own else ""

@@ -5,13 +5,13 @@ from itertools import product
 
 import msgspec
 
-from hwprofiles.engine.quotas.line import Line, line_of
+from hwprofiles.engine.quotas.line import Line
 from hwprofiles.engine.quotas.quota import Quotas
 from hwprofiles.engine.scheduling import profile_quota
 from hwprofiles.engine.scheduling.dra.requests import DeviceRequests
 from hwprofiles.engine.scheduling.neighbours import PodRange
 from hwprofiles.engine.scheduling.prediction import UNLIMITED, FitCode, Gap
-from hwprofiles.engine.scheduling.profile_quota import Demand
+from hwprofiles.engine.scheduling.profile_quota import Demand, ProjectLine
 from hwprofiles.engine.scheduling.shape import PodSet, PodShape
 from hwprofiles.model.amounts import PODS, Amounts, as_quantity, spelled
 from hwprofiles.model.dra import class_quota_key
@@ -30,7 +30,9 @@ _MUST_BE_STATED = ("cpu", "memory")
 class QuotaRoom:
     """How many of some pod sets' pods a project may create."""
 
-    def __init__(self, pod_sets: Sequence[PodSet], project: str | None, snapshot: Snapshot) -> None:
+    def __init__(
+        self, pod_sets: Sequence[PodSet], project: str | None, snapshot: Snapshot, shared: ProjectLine | None = None
+    ) -> None:
         self.pods_now = PodRange(UNLIMITED, UNLIMITED)
         """Where pods differ in size, it depends on which are created first."""
         self.ever = True
@@ -56,11 +58,9 @@ class QuotaRoom:
         for quota in snapshot.all(ResourceQuota, project):
             if in_scope := _counted_in(quota, pod_sets):
                 self._apply_quota(quota, in_scope)
-        quotas = Quotas(snapshot)
-        if demands := list(profile_quota.demands_of(pod_sets, project, quotas)):
-            line = line_of(project, quotas)
-            for demand in demands:
-                self._apply_profile_quota(demand, line)
+        shared = shared or ProjectLine(project, snapshot)
+        for demand in profile_quota.demands_of(pod_sets, project, shared.quotas):
+            self._apply_profile_quota(demand, shared.line)
 
     def reasons_below(self, pods: int) -> Iterator[Finding]:
         """The quotas that do not allow all pods. Of an `UNLIMITED` set: that allow none, or fewer than `pods`."""
