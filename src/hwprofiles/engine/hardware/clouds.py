@@ -43,7 +43,8 @@ _AWS_LABELS = ("karpenter.k8s.aws/instance-gpu", "eks.amazonaws.com/instance-gpu
 _COREWEAVE_MEMORY = "gpu.nvidia.com/vram"
 _ALIBABA_MEMORY = "aliyun.accelerator/nvidia_mem"
 
-# In Gi as the driver reports them, which may be less than the name says. Models that come in two sizes are left out.
+# In Gi as the driver reports them, so that they agree with NVIDIA's own labels: a T4 of 16 GB has 15360Mi, an A10 of
+# 24 GB 23028Mi, and an H200 of 141 GB 143771Mi. AMD's are from ROCm's specifications. Models of two sizes are left out.
 _MEMORY_OF_MODEL = {
     "t4": 15,
     "t4g": 15,
@@ -90,23 +91,23 @@ _INSTANCE_TYPES = {
     r"p5en?\..+": InstanceGpu("NVIDIA-H200"),
     r"p6-b200\..+": InstanceGpu("NVIDIA-B200"),
     r"p6-b300\..+": InstanceGpu("NVIDIA-B300", 268),
-    # Azure.
+    # From Azure's pages on virtual machine sizes.
     r"Standard_NC\w+_T4_v3": InstanceGpu("NVIDIA-T4"),
     r"Standard_NV6ads_A10_v5": InstanceGpu("NVIDIA-A10", 4, "1/6"),
     r"Standard_NV12ads_A10_v5": InstanceGpu("NVIDIA-A10", 8, "1/3"),
     r"Standard_NV18ads_A10_v5": InstanceGpu("NVIDIA-A10", 12, "1/2"),
     r"Standard_NV(36|72)\w+_A10_v5": InstanceGpu("NVIDIA-A10"),
-    r"Standard_ND96asr(_A100)?_v4": InstanceGpu("NVIDIA-A100-40GB", 40),
-    r"Standard_N[CD]\w+_A100_v4": InstanceGpu("NVIDIA-A100-80GB", 80),
+    r"Standard_ND96asr(_A100)?_v4": InstanceGpu("NVIDIA-A100-40GB"),
+    r"Standard_N[CD]\w+_A100_v4": InstanceGpu("NVIDIA-A100-80GB"),
     r"Standard_NC\w+_H100_v5": InstanceGpu("NVIDIA-H100-NVL", 94),
     r"Standard_ND\w+_H100_v5": InstanceGpu("NVIDIA-H100"),
     r"Standard_ND\w+_H200_v5": InstanceGpu("NVIDIA-H200"),
     r"Standard_ND\w+_MI300X_v5": InstanceGpu("AMD-Instinct-MI300X"),
     # Oracle names most shapes after their model.
-    r"BM\.GPU4\.8": InstanceGpu("NVIDIA-A100-40GB"),
+    r"BM\.GPU(\.B)?4\.8": InstanceGpu("NVIDIA-A100-40GB"),
     r"BM\.GPU\.A100-v2\.8": InstanceGpu("NVIDIA-A100-80GB"),
     r"[BV]M\.GPU\.(MI[0-9]+X)\.[0-9]+": InstanceGpu(r"AMD-Instinct-\1"),
-    r"[BV]M\.GPU\.([A-Z]+[0-9]+S?)\.[0-9]+": InstanceGpu(r"NVIDIA-\1"),
+    r"[BV]M\.GPU\.([A-Z]+[0-9]+S?)(-NC)?\.[0-9]+": InstanceGpu(r"NVIDIA-\1"),
 }
 _GIGABYTES_IN_NAME = re.compile(r"(?<![0-9])([0-9]{1,4})gb(?![a-z0-9])", re.IGNORECASE)
 
