@@ -223,6 +223,8 @@ class Case:
             master["metadata"]["labels"]["role"] = "master"
             if self.maybe(0.5, "roles of different sizes"):
                 master["spec"]["containers"][0]["resources"]["limits"] = self._amounts(has_gpus, kind)
+            if self.maybe(0.5, "roles on several profiles"):
+                master["metadata"]["annotations"] = {NAME: chance.choice(profile_names)}
             roles = {"Master": {"replicas": 1, "template": master}, "Worker": {"replicas": pods, "template": template}}
             spec = {"pytorchReplicaSpecs": roles}
         version = {"Job": "batch/v1", "PyTorchJob": "kubeflow.org/v1"}.get(kind, "apps/v1")
@@ -238,8 +240,9 @@ class Case:
 
     def _constrain(self, spec, has_extras):
         chance, zone, affinity = self.chance, self.zone, {}
-        if self.maybe(0.1, "node selector"):
-            spec["nodeSelector"] = {zone: "a"} if self.maybe(0.5, "a label of the cluster's own") else {ARCH: "amd64"}
+        if self.maybe(0.15, "node selector"):
+            shown = chance.choice([{ARCH: "amd64"}, {"model": "a100"}])
+            spec["nodeSelector"] = {zone: "a"} if self.maybe(0.3, "a label that no profile selects") else shown
         if self.maybe(0.25, "node affinity"):
             rules = [
                 (zone, "In", ["a", "b"]),

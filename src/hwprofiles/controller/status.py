@@ -5,7 +5,7 @@ import time
 from typing import NamedTuple
 
 from hwprofiles.controller.loop import Loop
-from hwprofiles.engine.scheduling.status import is_urgent, status_of, use_of_profiles
+from hwprofiles.engine.scheduling.status import Statuses, is_urgent
 from hwprofiles.kube.client import timestamp
 from hwprofiles.kube.errors import NotFoundError
 from hwprofiles.model.api import HARDWARE_PROFILE
@@ -71,8 +71,8 @@ class ProfileStatus(Loop):
 
     def _update_all(self) -> bool:
         """Returns whether nothing is left to write."""
-        snapshot, capacity = self._live.snapshot, self._capacity.current()
-        use, now = use_of_profiles(capacity), timestamp()
+        snapshot, now = self._live.snapshot, timestamp()
+        wanted = Statuses(self._capacity.current(), snapshot)
         statuses = snapshot.all(StoredStatus)
         self._writes = {stored.uid: self._writes[stored.uid] for stored in statuses if stored.uid in self._writes}
         is_done = True
@@ -83,7 +83,7 @@ class ProfileStatus(Loop):
             last = self._writes.get(stored.uid)
             # The cache may not have seen our last write yet.
             before = last.status if last and last.over is stored else stored.status
-            status = status_of(profile, capacity, snapshot, use, before, now)
+            status = wanted.of(profile, before, now)
             if status != before:
                 is_due = not last or is_urgent(status, before) or time.monotonic() - last.at >= _COUNTS_EVERY_SECONDS
                 is_done &= is_due and self._write(stored, status)

@@ -1,20 +1,15 @@
 """`status.room` of a profile: its nodes, told without their names, for people who may not list nodes.
 
-Everyone may read a global profile. So this holds amounts, and only labels and taints that cannot name a project.
+Everyone may read a global profile. So this holds amounts, and only those labels and taints that cannot name a project,
+or that its readers can see in a profile anyway.
 """
 
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-PUBLIC_LABELS = (
-    "topology.kubernetes.io/zone",
-    "topology.kubernetes.io/region",
-    "kubernetes.io/arch",
-    "kubernetes.io/os",
-    "node.kubernetes.io/instance-type",
-    "nvidia.com/gpu.product",
-)
+from hwprofiles.model.taints import Taint
+
 MOST_GROUPS = 64
 """About 20 kB. Beyond that, nodes that differ share a group."""
 
@@ -50,8 +45,8 @@ class NodeGroup(_Part, frozen=True, kw_only=True):
     free_at_most: Quantities = {}
     """Both have only the resources in which the nodes differ."""
     labels: dict[str, str] = {}
-    device_taints: tuple[str, ...] = ()
-    """The keys of taints that are named after a device, and that the profile does not tolerate."""
+    taints: tuple[Taint, ...] = ()
+    """The profile tolerates them, or they are named after a device."""
     host_ports: tuple[str, ...] = ()
     daemon_host_ports: tuple[str, ...] = ()
     devices: tuple[DeviceCount, ...] = ()
@@ -62,6 +57,8 @@ class NodeGroup(_Part, frozen=True, kw_only=True):
 class NewNodes(_Part, frozen=True, kw_only=True):
     allocatable: Quantities = {}
     """Empty where the autoscaler picks a size that is not known."""
+    labels: dict[str, str] | None = None
+    """None where the autoscaler picks them."""
     count: int | None = None
     """None is no limit."""
     shares_limit: bool = False
@@ -73,6 +70,8 @@ class ProfileRoom(Struct, frozen=True, kw_only=True, rename="camel"):
 
     nodes: Annotated[tuple[NodeGroup, ...], Meta(max_length=MOST_GROUPS)] = ()
     new_nodes: tuple[NewNodes, ...] = ()
+    needed: tuple[str, ...] = ()
+    """Nodes that lack one of these resources are left out."""
     device_classes: tuple[str, ...] = ()
     device_kinds: tuple[DeviceKind, ...] = ()
     has_labels: bool = True

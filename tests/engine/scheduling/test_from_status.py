@@ -24,16 +24,16 @@ from tests.engine.scheduling.predicting import HOST, ZONE, app, gpu_node, model
 from tests.support import dra
 from tests.support.inventory import admitted_with
 from tests.support.objects import manifest, node, quota, settings, taint
-from tests.support.profiles import GPU, identifiers, profile
-from tests.support.status import with_status
+from tests.support.profiles import GPU, NAME, identifiers, profile
+from tests.support.status import with_status, with_statuses
 from tests.support.workloads import put, stored_pod
 
 HIDDEN = (Node, Pod, ResourceSlice, AnyResourceClaim, KarpenterPool)
 
 
 def views(wanted, *cluster):
-    """What an admin sees, and what a member sees."""
-    admin = dra.snapshot_of(*cluster, with_status(wanted, *cluster))
+    """What an admin sees, and what a member sees. `wanted` is a profile, or a list of them."""
+    admin = dra.snapshot_of(*cluster, *with_statuses(wanted if isinstance(wanted, list) else [wanted], *cluster))
     member = admin.with_tables({model: Table(availability=Availability.FORBIDDEN) for model in HIDDEN})
     return [Simulation("team", Capacity.of(each), each) for each in (admin, member)]
 
@@ -81,6 +81,122 @@ def test_a_members_answer_equals_an_admins_for_any_size_and_number_of_pods():
         assert (member.verdict, member.placed, member.largest_now) == (admin.verdict, admin.placed, admin.largest_now)
 
     assert seen.keys() == {"ready", "scalable", "busy", "unfit"}
+
+
+def roles(*wanted):
+    """A PyTorchJob. Each role is a profile's name, a number of pods, and what each asks for."""
+
+    def role(name, pods, amounts):
+        spec = {"containers": [{"name": "pytorch", "image": "app", "resources": {"limits": amounts}}]}
+        return {"replicas": pods, "template": {"metadata": {"annotations": {NAME: name} if name else {}}, "spec": spec}}
+
+    specs = {title: role(*each) for title, each in zip(("Master", "Worker"), wanted, strict=True)}
+    return manifest("kubeflow.org/v1", "PyTorchJob", "train", "team", spec={"pytorchReplicaSpecs": specs})
+
+
+def on_nodes(name, selector, tolerated=(), namespace="kube-public", **ranges):
+    placement = {"nodeSelector": selector, "tolerations": [{"key": key, "operator": "Exists"} for key in tolerated]}
+    return profile(name, identifiers(memory=("1Gi", "1Gi", "32Gi"), **ranges), namespace=namespace, node=placement)
+
+
+def random_roles(chance, names):
+    def role(name):
+        gpus = {} if name in ("", "cpu") else {GPU: chance.choice([1, 2, 4])}
+        return name, chance.randint(1, 3), {"memory": f"{chance.randint(1, 24)}Gi", **gpus}
+
+    return roles(*map(role, chance.sample(names, 2)))
+
+
+def overlapping_menu(own=()):
+    placements = {"t4": [{"gpu": "t4"}], "a100": [{"gpu": "a100"}, ["team"]], "zone": [{ZONE: "a"}, [GPU]], "any": [{}]}
+    return [
+        on_nodes("cpu", {}),
+        *(
+            on_nodes(name, *placement, namespace="team" if name in own else "kube-public", gpu=(1, 1, 8))
+            for name, placement in placements.items()
+        ),
+    ]
+
+
+def test_a_members_verdict_equals_an_admins_for_roles_on_profiles_that_share_nodes():
+    seen = Counter()
+    for seed in range(25):
+        chance = random.Random(seed)
+        both = views(overlapping_menu(), *random_cluster(chance, chance.randint(1, 6)))
+        for _ in range(6):
+            body = random_roles(chance, ["cpu", "t4", "a100", "zone", "any"])
+            admin, member = (view.submit(body).prediction().verdict for view in both)
+
+            assert member == admin, seed
+            seen[admin] += 1
+
+    assert seen.keys() >= {"ready", "scalable", "busy", "unfit"}
+
+
+def test_a_member_is_never_told_wrong_about_a_projects_own_profile_or_a_role_without_one():
+    equal = 0
+    for seed in range(25):
+        chance = random.Random(seed)
+        both = views(overlapping_menu(own=("t4", "a100")), *random_cluster(chance, chance.randint(1, 6)))
+        for _ in range(4):
+            body = random_roles(chance, ["", "cpu", "t4", "a100", "zone", "any"])
+            admin, member = (view.submit(body).prediction().verdict for view in both)
+
+            assert member in (admin, "unknown") or (member, admin) == ("busy", "unfit"), seed
+            equal += member == admin
+
+    assert equal >= 75
+
+
+KEPT = node("kept", labels={"gpu": "t4", "owner": "team"}, taints=[taint("owner", "team")], gpu=4)
+
+
+@pytest.mark.parametrize("launcher", ["cpu", ""])
+def test_a_launcher_finds_room_beside_workers_on_a_projects_own_nodes(launcher):
+    menu = [on_nodes("cpu", {}), on_nodes("own", {"owner": "team"}, ["owner"], "team", gpu=(1, 1, 8))]
+    body = roles((launcher, 1, {"memory": "1Gi"}), ("own", 2, {GPU: 2}))
+
+    assert verdicts(body, menu, node("plain"), KEPT) == ["ready", "ready"]
+
+
+@pytest.mark.parametrize(
+    ("selector", "expected"),
+    [
+        ({"rack": "1"}, ["ready", "ready"]),
+        ({"rack": "2"}, ["unfit", "unfit"]),
+        ({"rack": "3"}, ["unfit", "unknown"]),
+        ({"karpenter.sh/capacity-type": "spot"}, ["ready", "ready"]),
+        ({"karpenter.sh/capacity-type": "on-demand"}, ["unfit", "unfit"]),
+    ],
+)
+def test_a_member_may_select_a_label_of_the_hardware_or_one_that_any_profile_selects(selector, expected):
+    menu = [model("t4"), on_nodes("one", {"rack": "1"}), on_nodes("two", {"rack": "2"})]
+    spot = node("a", labels={"gpu": "t4", "rack": "1", "karpenter.sh/capacity-type": "spot"}, gpu=4)
+
+    assert verdicts(app("t4", nodeSelector=selector), menu, spot) == expected
+
+
+@pytest.mark.parametrize(("zone", "verdict"), [("b", "scalable"), ("c", "unfit")])
+def test_a_members_selector_is_compared_with_the_pools_labels(zone, verdict):
+    pool = {"name": "p", "labels": {"gpu": "t4", ZONE: "b"}, "allocatable": {"memory": "20Gi", GPU: 4}}
+    cluster = [gpu_node("a", "t4"), settings(nodePools=[pool])]
+
+    assert verdicts(app("t4", nodeSelector={ZONE: zone}), model("t4"), *cluster) == [verdict, verdict]
+
+
+def test_a_toleration_of_a_hidden_value_is_not_called_unfit():
+    present = node("a", labels={"gpu": "t4"}, taints=[taint(GPU, "present")], gpu=4)
+    body = app("t4", tolerations=[{"key": GPU, "value": "present"}])
+
+    assert verdicts(body, model("t4"), present) == ["ready", "unknown"]
+
+
+def test_a_global_status_shows_nothing_that_only_a_projects_profile_names():
+    own = on_nodes("own", {"secret": "secret"}, ["secret-key"], "team")
+    shared = profile("all", identifiers(cpu=1), node={"tolerations": [{"operator": "Exists"}]})
+    kept = node("a", labels={"secret": "secret"}, taints=[taint("secret-key", "secret-team")])
+
+    assert "secret" not in json.dumps(with_statuses([shared, own], kept)[0]["status"])
 
 
 def test_in_a_large_cluster_the_status_stays_small_and_a_member_is_never_told_wrong():

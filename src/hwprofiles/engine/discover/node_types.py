@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from hwprofiles.engine.discover.device_classes import product_of
 from hwprofiles.engine.hardware.accelerators import model_labels, model_of
-from hwprofiles.engine.hardware.clouds import CLOUD_MODEL_LABELS, INSTANCE_TYPE, POOL_LABELS
+from hwprofiles.engine.hardware.clouds import CAPACITY_TYPE_LABELS, CLOUD_MODEL_LABELS, INSTANCE_TYPE, POOL_LABELS
 from hwprofiles.engine.hardware.resource_slices import Offer
 from hwprofiles.engine.hardware.sharing import (
     AMD_PARTITIONS,
@@ -22,17 +22,6 @@ from hwprofiles.engine.hardware.sharing import (
     sharing_of,
 )
 from hwprofiles.model.node import Node
-
-# Each says whether the cloud may take the node back at any time: Karpenter's, EKS's, GKE's and AKS's.
-CAPACITY_TYPE_LABELS = {
-    "karpenter.sh/capacity-type": ("spot",),
-    "eks.amazonaws.com/capacityType": ("SPOT",),
-    "cloud.google.com/gke-spot": ("true",),
-    "cloud.google.com/gke-preemptible": ("true",),
-    "cloud.google.com/gke-provisioning": ("spot", "preemptible"),
-    "kubernetes.azure.com/scalesetpriority": ("spot",),
-    "kubernetes.azure.com/priority": ("spot",),
-}
 
 # GKE starts a node of these sorts only for a pod that selects them, and AMD's cards can be partitioned anew.
 _VARIANTS = (GKE_PARTITION, GKE_STRATEGY, GKE_CLIENTS, "cloud.google.com/gke-tpu-topology", *AMD_PARTITIONS)

@@ -10,7 +10,6 @@ from msgspec.structs import asdict, replace
 from hwprofiles.engine.discover import sizes
 from hwprofiles.engine.discover.device_classes import free_name
 from hwprofiles.engine.discover.node_types import (
-    CAPACITY_TYPE_LABELS,
     NodeType,
     accelerator_kind,
     capacity_type_selector,
@@ -21,7 +20,7 @@ from hwprofiles.engine.discover.node_types import (
 from hwprofiles.engine.discover.survey import NodeSurvey, survey, usable
 from hwprofiles.engine.hardware.accelerators import gives, is_open_to
 from hwprofiles.engine.hardware.capacity import Capacity
-from hwprofiles.engine.hardware.clouds import INSTANCE_TYPE, POOL_LABELS
+from hwprofiles.engine.hardware.clouds import CAPACITY_TYPE_LABELS, INSTANCE_TYPE, POOL_LABELS
 from hwprofiles.engine.hardware.gpu_memory import as_sold, memory_of, memory_on
 from hwprofiles.engine.hardware.sharing import Strategy
 from hwprofiles.engine.profiles.edit import ProfileEdit, blank, edited

@@ -17,6 +17,16 @@ POOL_LABELS = (
     "kubernetes.azure.com/agentpool",
     "nebius.com/node-group-id",
 )
+# Each says whether the cloud may take the node back at any time: Karpenter's, EKS's, GKE's and AKS's.
+CAPACITY_TYPE_LABELS = {
+    "karpenter.sh/capacity-type": ("spot",),
+    "eks.amazonaws.com/capacityType": ("SPOT",),
+    "cloud.google.com/gke-spot": ("true",),
+    "cloud.google.com/gke-preemptible": ("true",),
+    "cloud.google.com/gke-provisioning": ("spot", "preemptible"),
+    "kubernetes.azure.com/scalesetpriority": ("spot",),
+    "kubernetes.azure.com/priority": ("spot",),
+}
 CLOUD_MODEL_LABELS = (
     "cloud.google.com/gke-accelerator",
     "cloud.google.com/gke-tpu-accelerator",

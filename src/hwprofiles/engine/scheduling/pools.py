@@ -1,7 +1,7 @@
 """Nodes that do not exist yet, but that an autoscaler can start: the Settings' `nodePools`, and Karpenter's."""
 
 import re
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from functools import reduce
 
 from msgspec import Struct
@@ -46,6 +46,8 @@ class PoolOffer(Struct, frozen=True):
     sizes: Sequence[tuple[Amounts, int]] = ()
     """What each sort of node that it can start has free, however much the pod asks for, and how many it can start."""
     gap: Finding | None = None
+    labels: Mapping[str, str] | None = None
+    """Those of its new nodes. None where Karpenter picks them."""
 
 
 class _NewNode(Struct, frozen=True):
@@ -124,14 +126,14 @@ class Pools:
         nodes = UNLIMITED if pool.max_nodes is None else pool.max_nodes - size
         sizes = [(new.free, nodes)] if nodes > 0 else []
         if not new.pods_of(shape):
-            return PoolOffer(_too_small(subject, shape, [new]), sizes=sizes)
+            return PoolOffer(_too_small(subject, shape, [new]), sizes=sizes, labels=pool.labels)
         if nodes <= 0:
             return PoolOffer(
                 Finding(FitCode.POOL_AT_MAXIMUM, f"{subject} is at its maximum of {counted(size, 'node')}.")
             )
         has = counted(size, "node") + ("" if pool.max_nodes is None else f" of at most {pool.max_nodes}")
         reason = Finding(FitCode.POOL_CAN_GROW, f"{subject} can start a node for it; it has {has}.")
-        return PoolOffer(reason, nodes * new.pods_of(shape), sizes)
+        return PoolOffer(reason, nodes * new.pods_of(shape), sizes, labels=pool.labels)
 
     def _offer_by_unstated_labels(self, pool: NodePool, shape: PodShape) -> PoolOffer | None:
         """Its nodes get a zone, an architecture and an instance type, whether or not the Settings say which."""

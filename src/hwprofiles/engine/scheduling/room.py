@@ -1,17 +1,19 @@
-"""Writes a profile's `status.room`. `from_status` reads it."""
+"""Writes a profile's `status.room`. `made_up_cluster` reads it."""
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from msgspec.structs import replace
 
 from hwprofiles.engine.hardware.capacity import Capacity
+from hwprofiles.engine.hardware.clouds import CAPACITY_TYPE_LABELS, CLOUD_MODEL_LABELS, INSTANCE_TYPE
 from hwprofiles.engine.hardware.device_selectors import SelectorError
 from hwprofiles.engine.hardware.index import Group
 from hwprofiles.engine.hardware.resource_slices import DevicePools, Offer
+from hwprofiles.engine.quotas.queues import placed_by_flavor
 from hwprofiles.engine.scheduling.dra.requests import DeviceRequests, as_admitted
 from hwprofiles.engine.scheduling.pools import Pools
 from hwprofiles.engine.scheduling.prediction import UNLIMITED
@@ -25,15 +27,32 @@ from hwprofiles.model.objects import Json
 from hwprofiles.model.profile import Profile
 from hwprofiles.model.profile_room import (
     MOST_GROUPS,
-    PUBLIC_LABELS,
     DeviceCount,
     DeviceKind,
     NewNodes,
     NodeGroup,
     ProfileRoom,
 )
+from hwprofiles.model.settings import Settings
 from hwprofiles.model.snapshot import Snapshot
 from hwprofiles.model.syntax import is_device
+from hwprofiles.model.taints import Taint
+
+# Kubernetes, the clouds and the vendors set these from the hardware, so they name no project and no node.
+PUBLIC_LABELS = (
+    "topology.kubernetes.io/zone",
+    "topology.kubernetes.io/region",
+    "kubernetes.io/arch",
+    "kubernetes.io/os",
+    "nvidia.com/gpu.product",
+    "nvidia.com/gpu.memory",
+    "amd.com/gpu.product-name",
+    INSTANCE_TYPE,
+    *CLOUD_MODEL_LABELS,
+    *CAPACITY_TYPE_LABELS,
+)
+HIDDEN = "(hidden)"
+"""Stands for a taint's key or value. No real one has brackets."""
 
 _MOST_DEVICE_KINDS = 24
 _IDENTIFIES_A_DEVICE = re.compile(r"uuid|serial|index|minor|pci|bus|numa|card|render", re.IGNORECASE)
@@ -44,19 +63,48 @@ _Row = tuple[int, ...]
 """One node's amounts, three times over: free after the waiting pods, free now, and beside its DaemonSets."""
 
 
+class PublicNames(NamedTuple):
+    """The labels and taints that some profiles name. Whoever may read those profiles knows them already."""
+
+    labels: frozenset[tuple[str, str]]
+    taints: frozenset[tuple[str, str]]
+    """Keys and values. Each key is also there with an empty value."""
+
+    @classmethod
+    def of(cls, profiles: Iterable[Profile], snapshot: Snapshot) -> Self:
+        placed = [placed_by_flavor(each, snapshot) for each in profiles]
+        tolerations = [each for profile in placed for each in profile.tolerations]
+        taints = {(each.key, each.value) for each in tolerations if each.operator in ("", "Equal")}
+        labels = (pair for profile in placed for pair in profile.node_selector.items())
+        return cls(frozenset(labels), frozenset(taints.union((each.key, "") for each in tolerations)))
+
+    def shown_labels(self, labels: Mapping[str, str]) -> dict[str, str]:
+        return {key: labels[key] for key in PUBLIC_LABELS if key in labels} | dict(sorted(self.labels & labels.items()))
+
+    def shown_taint(self, taint: Taint, *, is_for_device: bool) -> Taint:
+        if not (is_for_device or (taint.key, "") in self.taints):
+            return Taint(HIDDEN, HIDDEN, taint.effect)
+        return taint if not taint.value or (taint.key, taint.value) in self.taints else replace(taint, value=HIDDEN)
+
+
+def is_named_after_device(taint: Taint, resources: Container[str], settings: Settings) -> bool:
+    """The ExtendedResourceToleration plugin may let a pod past it."""
+    return taint.key in resources or settings.is_accelerator(taint.key)
+
+
 class _Likeness(NamedTuple):
     """What the nodes of one group have in common."""
 
     free_devices: tuple[int, ...]
     resources: tuple[str, ...]
     labels: tuple[tuple[str, str], ...]
-    taints: tuple[str, ...]
+    taints: tuple[Taint, ...]
     ports: tuple[tuple[bool, str], ...]
     devices: tuple[DeviceCount, ...]
     is_contested: bool
 
 
-def room_of(profile: Profile, capacity: Capacity, snapshot: Snapshot) -> ProfileRoom:
+def room_of(profile: Profile, public: PublicNames, capacity: Capacity, snapshot: Snapshot) -> ProfileRoom:
     shape = as_admitted(
         replace(PodShape.of_profile(profile, settings=snapshot.settings), namespace=profile.namespace), snapshot
     )
@@ -67,18 +115,19 @@ def room_of(profile: Profile, capacity: Capacity, snapshot: Snapshot) -> Profile
     needed = tuple(name for name, (least, _) in shape.bounds.items() if least and is_device(name) and not classes)
 
     def survey() -> ProfileRoom:
-        return _Survey(shape, needed, sorted(classes), capacity, snapshot).room()
+        return _Survey(shape, needed, sorted(classes), public, capacity, snapshot).room()
 
     # Many profiles select the same nodes. Devices change while the nodes and pods stay the same, so those are not kept.
-    key = ("room", *shape.selector.items(), shape.tolerations, needed)
+    key = ("room", *shape.selector.items(), shape.tolerations, needed, public)
     room = survey() if classes else capacity.cached(key, survey)
     tolerates = bool(capacity.tolerates_devices)
     offers = Pools(snapshot, capacity).offers(shape.tolerating_devices() if tolerates else shape)
-    new_nodes = [
-        NewNodes(allocatable=written(free), count=_limit(nodes), shares_limit=place > 0)
-        for offer in offers
-        for place, (free, nodes) in enumerate(sorted(offer.sizes, key=lambda size: -size[0].get("cpu", 0)))
-    ]
+    new_nodes = []
+    for offer in offers:
+        labels = None if offer.labels is None else public.shown_labels(offer.labels)
+        for place, (free, nodes) in enumerate(sorted(offer.sizes, key=lambda size: -size[0].get("cpu", 0))):
+            new = NewNodes(allocatable=written(free), labels=labels, count=_limit(nodes), shares_limit=place > 0)
+            new_nodes.append(new)
     new_nodes += (NewNodes(count=_limit(offer.room)) for offer in offers if offer.gap and offer.room)
     is_unknown = any(offer.reason is None for offer in offers)
     return replace(room, new_nodes=tuple(new_nodes), has_unknown_pools=is_unknown, tolerates_devices=tolerates)
@@ -86,9 +135,16 @@ def room_of(profile: Profile, capacity: Capacity, snapshot: Snapshot) -> Profile
 
 class _Survey:
     def __init__(
-        self, shape: PodShape, needed: Sequence[str], classes: Sequence[str], capacity: Capacity, snapshot: Snapshot
+        self,
+        shape: PodShape,
+        needed: Sequence[str],
+        classes: Sequence[str],
+        public: PublicNames,
+        capacity: Capacity,
+        snapshot: Snapshot,
     ) -> None:
         self._shape, self._needed, self._capacity, self._snapshot = shape, needed, capacity, snapshot
+        self._public = public
         self._classes = [found for name in classes if (found := snapshot.get(DeviceClass, name))]
         self._pools = DevicePools(snapshot) if self._classes else None
         self._kinds: dict[_DeviceKey, int] = {}
@@ -105,17 +161,18 @@ class _Survey:
 
     def room(self) -> ProfileRoom:
         shape, alike = self._shape, dict[_Likeness, Counter[_Row]]()
-        has_tainted = has_waiting = False
-        for group in self._capacity.index.groups([*shape.selector, *PUBLIC_LABELS]):
+        settings, has_tainted, has_waiting = self._snapshot.settings, False, False
+        for group in self._capacity.index.groups(shape.selector):
             node = group.sample
             if shape.unmatched_key(node.labels) or not node.allocatable.keys() >= {PODS, *self._needed}:
                 continue
-            taints = sorted(taint.key for taint in shape.untolerated(node.taints))
-            if not all(key in node.allocatable or self._snapshot.settings.is_accelerator(key) for key in taints):
+            for_devices = [each for each in node.taints if is_named_after_device(each, node.allocatable, settings)]
+            if any(each not in for_devices for each in shape.untolerated(node.taints)):
                 has_tainted = True
                 continue
             has_waiting |= not awaited_nodes(self._capacity, self._snapshot).isdisjoint(group.names)
-            for likeness, row in self._rows(group, tuple(taints)):
+            taints = {self._public.shown_taint(each, is_for_device=each in for_devices) for each in node.taints}
+            for likeness, row in self._rows(group, tuple(sorted(taints, key=str))):
                 alike.setdefault(likeness, Counter())[row] += 1
         # Where the groups do not suffice for both, exact amounts matter more than labels.
         if not (has_labels := sum(map(len, alike.values())) <= MOST_GROUPS or len(alike) <= MOST_GROUPS // 4):
@@ -126,7 +183,8 @@ class _Survey:
         kept = sorted(alike, key=_most_free_first)[:MOST_GROUPS]
         parts = _split([_Part(likeness, sorted(alike[likeness].elements())) for likeness in kept])
         return ProfileRoom(
-            nodes=tuple(part.as_group() for part in parts),
+            nodes=tuple(part.as_group(shape.selector) for part in parts),
+            needed=tuple(self._needed),
             device_classes=tuple(each.name for each in self._classes),
             device_kinds=tuple(map(_as_kind, self._kinds)),
             has_labels=has_labels,
@@ -135,11 +193,11 @@ class _Survey:
             has_waiting_pods=has_waiting,
         )
 
-    def _rows(self, group: Group, taints: tuple[str, ...]) -> Iterator[tuple[_Likeness, _Row]]:
+    def _rows(self, group: Group, taints: tuple[Taint, ...]) -> Iterator[tuple[_Likeness, _Row]]:
         sample, capacity = group.sample, self._capacity
         resources = tuple(sorted(sample.allocatable, key=lambda name: (not is_device(name), name)))
         devices = sum(map(is_device, resources))
-        labels = tuple((key, sample.labels[key]) for key in PUBLIC_LABELS if key in sample.labels)
+        shown = capacity.cached(("shown labels", self._public.labels), dict[str, tuple[tuple[str, str], ...]])
         now, ever = (
             zip(*(capacity.free(group, name, ever=each) for name in resources), strict=True) for each in (False, True)
         )
@@ -147,7 +205,9 @@ class _Survey:
             least = free
             if taken := self._awaited.get(node.name):
                 least = tuple(max(0, has - taken.get(name, 0)) for name, has in zip(resources, free, strict=True))
-            ports = tuple(self._ports.get(node.name, ()))
+            if node.name not in shown:
+                shown[node.name] = tuple(self._public.shown_labels(node.labels).items())
+            labels, ports = shown[node.name], tuple(self._ports.get(node.name, ()))
             is_contested = node.name in self._contested or bool(node.hami_register)
             likeness = _Likeness(free[:devices], resources, labels, taints, ports, self._devices(node), is_contested)
             yield likeness, (*least, *free, *allocatable)
@@ -205,7 +265,8 @@ class _Part:
         sides = ([row for row in self.rows if (row[self.widest] > middle) is side] for side in (True, False))
         return [_Part(self.likeness, rows) for rows in sides]
 
-    def as_group(self) -> NodeGroup:
+    def as_group(self, selected: Container[str]) -> NodeGroup:
+        """Without the labels that its profile selects, which all its nodes have."""
         likeness = self.likeness
 
         def third(bounds: list[int], place: int) -> Amounts:
@@ -218,8 +279,8 @@ class _Part:
             free=written(free),
             allocatable_at_most=written(dict(sorted(third(self.most, 2).items() - allocatable.items()))),
             free_at_most=written(dict(sorted(third(self.most, 1).items() - free.items()))),
-            labels=dict(likeness.labels),
-            device_taints=likeness.taints,
+            labels={key: value for key, value in likeness.labels if key not in selected},
+            taints=likeness.taints,
             host_ports=tuple(port for stays, port in likeness.ports if not stays),
             daemon_host_ports=tuple(port for stays, port in likeness.ports if stays),
             devices=likeness.devices,

@@ -1,63 +1,75 @@
 """A profile's `status`. Everyone may read a global profile, so it holds counts and no project's or workload's name."""
 
-from collections.abc import Mapping
-
 import msgspec
 
 from hwprofiles.engine.hardware.accelerators import is_open_to
 from hwprofiles.engine.hardware.capacity import Capacity
 from hwprofiles.engine.hardware.gpu_memory import status_fields
+from hwprofiles.engine.profiles.menu import visible_from
 from hwprofiles.engine.profiles.summary import accelerators_of
 from hwprofiles.engine.quotas.queues import placed_by_flavor
 from hwprofiles.engine.scheduling.prediction import FitCode, Prediction, Verdict
 from hwprofiles.engine.scheduling.profile_fit import fit
-from hwprofiles.engine.scheduling.room import room_of
+from hwprofiles.engine.scheduling.room import PublicNames, room_of
 from hwprofiles.model.finding import Fix
 from hwprofiles.model.network import is_network_device
 from hwprofiles.model.node import Node
-from hwprofiles.model.objects import Json, condition, list_at, set_conditions
+from hwprofiles.model.objects import Json, condition, list_at, set_conditions, strings_at
 from hwprofiles.model.profile import Profile, profile_label
 from hwprofiles.model.profile_manifest import StoredStatus
 from hwprofiles.model.snapshot import Snapshot
 
-Use = Mapping[tuple[str, str], list[int]]
 
+class Statuses:
+    """For one round over the profiles. What their statuses share is worked out once."""
 
-def use_of_profiles(capacity: Capacity) -> Use:
-    """By a profile's namespace and label: how many pods each project that uses it has."""
-    use: dict[tuple[str, str], list[int]] = {}
-    for (namespace, label, _), pods in capacity.profile_pods.items():
-        use.setdefault((namespace, label), []).append(pods)
-    return use
+    def __init__(self, capacity: Capacity, snapshot: Snapshot) -> None:
+        self._capacity, self._snapshot = capacity, snapshot
+        self._public: dict[str, PublicNames] = {}
+        self._use: dict[tuple[str, str], list[int]] = {}
+        """By a profile's namespace and label: how many pods each project that uses it has."""
+        for (namespace, label, _), pods in capacity.profile_pods.items():
+            self._use.setdefault((namespace, label), []).append(pods)
 
+    def _room(self, profile: Profile) -> Json:
+        snapshot, namespace = self._snapshot, profile.namespace
+        if namespace not in self._public:
+            self._public[namespace] = PublicNames.of(visible_from(namespace, snapshot), snapshot)
+        room = room_of(profile, self._public[namespace], self._capacity, snapshot)
+        # With lists for tuples, so that it equals what the API server gives back.
+        written: Json = msgspec.json.decode(msgspec.json.encode(room))
+        return written
 
-def status_of(profile: Profile, capacity: Capacity, snapshot: Snapshot, use: Use, before: Json, now: str) -> Json:
-    """Equal to `before` when nothing has changed."""
-    answer = fit(profile, capacity, snapshot, with_size=False)
-    problems = [reason.message for reason in answer.reasons if reason.code == FitCode.INVALID_PROFILE]
-    pods = use.get((profile.namespace, profile_label(profile.name)), [])
+    def of(self, profile: Profile, before: Json, now: str) -> Json:
+        """Equal to `before` when nothing has changed."""
+        capacity, snapshot = self._capacity, self._snapshot
+        answer = fit(profile, capacity, snapshot, with_size=False)
+        problems = [reason.message for reason in answer.reasons if reason.code == FitCode.INVALID_PROFILE]
+        pods = self._use.get((profile.namespace, profile_label(profile.name)), [])
 
-    is_refused = any(reason.code in (FitCode.INVALID_PROFILE, FitCode.POD_REFUSED) for reason in answer.reasons)
-    placed = placed_by_flavor(profile, snapshot)
-    has_room = capacity.knows_use and not (placed.queue or is_refused)
+        is_refused = any(reason.code in (FitCode.INVALID_PROFILE, FitCode.POD_REFUSED) for reason in answer.reasons)
+        placed = placed_by_flavor(profile, snapshot)
+        has_room = capacity.knows_use and not (placed.queue or is_refused)
 
-    # With lists for tuples, so that it equals what the API server gives back.
-    room = msgspec.json.decode(msgspec.json.encode(room_of(placed, capacity, snapshot))) if has_room else None
-
-    valid = (False, "Invalid", " ".join(problems)) if problems else (True, "Valid", "The profile can work as written.")
-    is_ready = None if answer.verdict is Verdict.UNKNOWN else answer.verdict.would_start
-    conditions = condition("Valid", *valid), condition("Ready", is_ready, answer.verdict.title(), _for_everyone(answer))
-    return {
-        "observedGeneration": profile.generation,
-        "verdict": str(answer.verdict),
-        **({} if answer.placed is None else {"fitsNow": answer.placed}),
-        **status_fields(profile, snapshot),
-        **({"networkDevices": devices} if (devices := network_devices(placed, snapshot)) else {}),
-        **({"room": room} if room else {}),
-        "pods": sum(pods),
-        "projects": len(pods),
-        "conditions": set_conditions(list_at(before, "conditions"), conditions, profile.generation, now),
-    }
+        valid = (
+            (False, "Invalid", " ".join(problems)) if problems else (True, "Valid", "The profile can work as written.")
+        )
+        is_ready = None if answer.verdict is Verdict.UNKNOWN else answer.verdict.would_start
+        conditions = (
+            condition("Valid", *valid),
+            condition("Ready", is_ready, answer.verdict.title(), _for_everyone(answer)),
+        )
+        return {
+            "observedGeneration": profile.generation,
+            "verdict": str(answer.verdict),
+            **({} if answer.placed is None else {"fitsNow": answer.placed}),
+            **status_fields(profile, snapshot),
+            **({"networkDevices": devices} if (devices := network_devices(placed, snapshot)) else {}),
+            **({"room": self._room(placed)} if has_room else {}),
+            "pods": sum(pods),
+            "projects": len(pods),
+            "conditions": set_conditions(list_at(before, "conditions"), conditions, profile.generation, now),
+        }
 
 
 def network_devices(profile: Profile, snapshot: Snapshot) -> list[str]:
@@ -88,4 +100,10 @@ def _for_everyone(answer: Prediction) -> str:
 
 def is_urgent(status: Json, before: Json) -> bool:
     """Whether someone may be waiting for this change, as opposed to counts that have moved."""
-    return any(status[field] != before.get(field) for field in ("observedGeneration", "verdict"))
+
+    def labels(of: Json) -> set[tuple[str, str]]:
+        """A member takes a label that a new profile selects to be in the other profiles' statuses too."""
+        return {pair for group in list_at(of, "room", "nodes") for pair in strings_at(group, "labels").items()}
+
+    is_new = any(status[field] != before.get(field) for field in ("observedGeneration", "verdict"))
+    return is_new or not labels(status) <= labels(before)

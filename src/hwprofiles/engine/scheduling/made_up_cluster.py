@@ -1,0 +1,302 @@
+"""Two clusters that are made up from profiles' `status.room`: one with the least room that is there, one with the most.
+
+Profiles may share nodes. A node that an earlier status has is left out of the later ones.
+"""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from functools import cached_property, lru_cache
+
+import msgspec
+from msgspec.structs import asdict, replace
+
+from hwprofiles.engine.hardware.capacity import Capacity
+from hwprofiles.engine.profiles.menu import is_global, scope_of
+from hwprofiles.engine.quotas.queues import placed_by_flavor
+from hwprofiles.engine.scheduling.dra.requests import DeviceRequests
+from hwprofiles.engine.scheduling.evaluation import SchedulingContext
+from hwprofiles.engine.scheduling.room import HIDDEN, PUBLIC_LABELS, PublicNames, is_named_after_device
+from hwprofiles.engine.scheduling.shape import ALWAYS_TOLERATED, PodSet, PodShape
+from hwprofiles.model.amounts import Amounts, added, amounts_of, written
+from hwprofiles.model.dra import AllocatedDevice, Allocation, AnyResourceClaim, Device, ResourceClaim, ResourceSlice
+from hwprofiles.model.karpenter import KarpenterPool
+from hwprofiles.model.node import Node
+from hwprofiles.model.pod import Pod
+from hwprofiles.model.pod_rules import HostPort
+from hwprofiles.model.profile import Profile
+from hwprofiles.model.profile_manifest import StoredStatus
+from hwprofiles.model.profile_room import NodeGroup, ProfileRoom
+from hwprofiles.model.selectors import Requirement, equal_to
+from hwprofiles.model.settings import NodePool
+from hwprofiles.model.snapshot import Snapshot, Table
+from hwprofiles.model.taints import Taint, Toleration
+
+NEW_NODES = "hwprofiles.dev/new-nodes"
+"""The label and the taint that keep a made-up pool for one pod set."""
+
+
+def current_status(profile: Profile, snapshot: Snapshot) -> StoredStatus | None:
+    stored = snapshot.get(StoredStatus, profile.name, profile.namespace)
+    return stored if stored and stored.is_current else None
+
+
+def nodes_of(profile: Profile, snapshot: Snapshot) -> "ProfileNodes | None":
+    """None if its `room` is missing, or cannot be read."""
+    stored = current_status(profile, snapshot)
+    try:
+        room = msgspec.convert(stored and stored.status.get("room"), ProfileRoom)
+        _cluster(msgspec.json.encode([room]), (), False)
+    except (msgspec.ValidationError, ValueError, IndexError):
+        return None
+    return ProfileNodes(placed_by_flavor(profile, snapshot), room, snapshot)
+
+
+class ProfileNodes:
+    """What one profile's status says about its nodes, and what it hides."""
+
+    def __init__(self, profile: Profile, room: ProfileRoom, snapshot: Snapshot) -> None:
+        self.profile, self.room, self._snapshot = profile, room, snapshot
+        self.groups = [replace(each, labels={**each.labels, **profile.node_selector}) for each in room.nodes]
+        self.placement = PodShape(requests={}, selector=profile.node_selector, tolerations=profile.tolerations)
+
+    @cached_property
+    def _public(self) -> PublicNames:
+        """The controller has not seen a profile that has no status yet."""
+        snapshot = self._snapshot
+        visible = (
+            each for ns in scope_of(self.profile.namespace, snapshot.settings) for each in snapshot.all(Profile, ns)
+        )
+        return PublicNames.of((each for each in visible if current_status(each, snapshot)), snapshot)
+
+    def shows(self, rule: Requirement) -> bool:
+        if rule.key in self.profile.node_selector or (self.room.has_labels and rule.key in PUBLIC_LABELS):
+            return True
+        names_values = self.room.has_labels and rule.operator in ("In", "NotIn")
+        return names_values and all((rule.key, value) in self._public.labels for value in rule.values)
+
+    def shows_labels_for(self, shape: PodShape) -> bool:
+        in_rules = (each for rule in shape.node_rules for term in rule.terms for each in term)
+        return all(map(self.shows, (*equal_to(shape.selector), *in_rules)))
+
+    def shows_devices_for(self, shape: PodShape) -> bool:
+        requests = DeviceRequests(shape, self._snapshot)
+        classes = {*requests.classes, *(each.alternatives[0].device_class for each in requests.by_name.values())}
+        return classes.issubset(self.room.device_classes) and not (requests.allocated or shape.shared_gpus)
+
+    def hides_taint_for(self, shape: PodShape, taint: Taint) -> bool:
+        """Whether the pod may tolerate the real taint that stands behind this one."""
+        named = (own for own in shape.tolerations if taint.value == HIDDEN and taint.key in (own.key, HIDDEN))
+        return any((own.key, own.value) not in self._public.taints for own in named)
+
+    def rules_out(self, shape: PodShape, group: NodeGroup) -> bool:
+        """Whether the status proves that the pod cannot go there."""
+        lacking = (rule for rule in equal_to(shape.selector) if not rule.holds_for(group.labels))
+        taints = shape.tolerating_devices().untolerated(group.taints)
+        return any(map(self.shows, lacking)) or not all(self.hides_taint_for(shape, each) for each in taints)
+
+    def decided_for(self, shape: PodShape, groups: Sequence[NodeGroup]) -> list[NodeGroup]:
+        """The groups whose made-up nodes take the pod exactly if the real ones do."""
+        is_shown = self.shows_labels_for(shape) and self.shows_devices_for(shape)
+        return [
+            group
+            for group in groups
+            if (is_shown and not any(self.hides_taint_for(shape, each) for each in shape.untolerated(group.taints)))
+            or self.rules_out(shape, group)
+        ]
+
+    def is_shared_with(self, other: "ProfileNodes", group: NodeGroup) -> bool | None:
+        """Whether the other profile has the nodes of this group too. None if that is hidden."""
+        settings = self._snapshot.settings
+        closing = (each for each in group.taints if not is_named_after_device(each, group.allocatable, settings))
+        group = replace(group, taints=tuple(closing))
+        if self.rules_out(other.placement, group) or not group.allocatable.keys() >= {*other.room.needed}:
+            return False
+        return True if self.decided_for(other.placement, [group]) else None
+
+    def is_tolerated_by(self, shape: PodShape) -> bool:
+        return all(any(own.covers(given) for own in shape.tolerations) for given in self.profile.tolerations)
+
+    def holds_all_nodes_for(self, shape: PodShape) -> bool:
+        """Whether the pod can reach no node that the status leaves out."""
+        for_devices = replace(shape, tolerations=()).tolerating_devices().tolerations
+        usual = (*self.profile.tolerations, *ALWAYS_TOLERATED, *for_devices)
+        tolerates_more = not all(any(given.covers(own) for given in usual) for own in shape.tolerations)
+        is_selected = self.profile.node_selector.items() <= shape.selector.items()
+        is_complete = self.room.is_complete and not (tolerates_more and self.room.has_tainted_nodes)
+        return is_complete and is_selected and self.shows_devices_for(shape) and not shape.queue
+
+
+class MadeUpClusters:
+    def __init__(self, statuses: Sequence[ProfileNodes], context: SchedulingContext) -> None:
+        def rank(each: ProfileNodes) -> tuple[bool, int]:
+            """The status that shows the most comes first. That of a project's own profile shows more labels."""
+            return is_global(each.profile, context.snapshot.settings), -len(each.room.device_classes)
+
+        self._statuses = sorted(statuses, key=rank)
+        self._context = context
+
+    def least(self, pod_sets: Sequence[PodSet]) -> tuple[list[PodSet], SchedulingContext] | None:
+        """Pods that fit here do fit. None if they have rules about which the statuses say nothing."""
+        for pod_set in pod_sets:
+            shape, own = pod_set.shape, self._status_of(pod_set)
+            is_hidden = own and not (own.shows_labels_for(shape) and own.shows_devices_for(shape))
+            if is_hidden or shape.affinity or shape.anti_affinity or shape.spread or shape.queue:
+                return None
+        rooms, ended = [], sum(each.count for each in self._context.ended)
+        for status in self._statuses:
+            groups = [each for each in self._new_groups(status, is_most=False) if not each.contested]
+            # A node is left out for all roles or for none, since one role may take another's room there.
+            for pod_set in pod_sets:
+                groups = status.decided_for(pod_set.shape, groups)
+            groups = _without_roomiest(groups, ended if status.room.has_waiting_pods else 0)
+            rooms.append(replace(status.room, nodes=tuple(groups)))
+        return self._placed_in([*rooms, *self._rooms_of_ended(pod_sets)], pod_sets, is_most=False)
+
+    def most(self, pod_sets: Sequence[PodSet]) -> tuple[list[PodSet], SchedulingContext] | None:
+        """Pods that do not fit here do not fit. The sets that may reach other nodes are left out."""
+        if not (relaxed := [found for each in pod_sets if (found := self._relaxed(each))]):
+            return None
+        claimed = (
+            request for each in relaxed for request in DeviceRequests(each.shape, self._context.snapshot).claimed
+        )
+        tolerates = any(each.tolerations for request in claimed for each in request.alternatives)
+        rooms = []
+        for status in self._statuses:
+            kinds = tuple(replace(kind, tainted=kind.tainted and not tolerates) for kind in status.room.device_kinds)
+            rooms.append(replace(status.room, nodes=tuple(self._new_groups(status, is_most=True)), device_kinds=kinds))
+        return self._placed_in(rooms, relaxed, is_most=True)
+
+    def _status_of(self, pod_set: PodSet) -> ProfileNodes | None:
+        key = pod_set.profile and pod_set.profile.key
+        return next((each for each in self._statuses if each.profile.key == key), None)
+
+    def _new_groups(self, status: ProfileNodes, *, is_most: bool) -> list[NodeGroup]:
+        """Without the nodes of earlier statuses. Where that is hidden, the least has them once and the most twice."""
+        groups = status.groups
+        for earlier in self._statuses[: self._statuses.index(status)]:
+            if earlier.room.is_complete and all(
+                earlier.is_shared_with(status, each) is False for each in earlier.groups
+            ):
+                continue
+            if not is_most:
+                groups = [each for each in groups if status.is_shared_with(earlier, each) is False]
+                continue
+            has_classes = {*status.room.device_classes} <= {*earlier.room.device_classes}
+            if earlier.room.is_complete and has_classes and earlier.shows_labels_for(status.placement):
+                groups = [each for each in groups if not status.is_shared_with(earlier, each)]
+        return groups
+
+    def _relaxed(self, pod_set: PodSet) -> PodSet | None:
+        """Without the rules about which the statuses say nothing."""
+        shape, own = pod_set.shape, self._status_of(pod_set)
+        if own is None or not own.holds_all_nodes_for(shape):
+            return None
+
+        def is_shown(rule: Requirement) -> bool:
+            return rule.key in own.profile.node_selector or all(each.shows(rule) for each in self._statuses)
+
+        selector = {rule.key: rule.values[0] for rule in equal_to(shape.selector) if is_shown(rule)}
+        rules = [rule for rule in shape.node_rules if all(is_shown(each) for term in rule.terms for each in term)]
+        may_get_any_label = any(new.labels is None for new in own.room.new_nodes)
+        hidden = {
+            Toleration(taint.key, "Equal", HIDDEN): None
+            for status in self._statuses
+            for group in status.groups
+            for taint in group.taints
+            if status.hides_taint_for(shape, taint)
+        }
+        shape = replace(shape, selector=selector, node_rules=() if may_get_any_label else tuple(rules))
+        shape = replace(shape, tolerations=(*shape.tolerations, *hidden), affinity=(), anti_affinity=(), spread=())
+        return replace(pod_set, shape=shape)
+
+    def _rooms_of_ended(self, pod_sets: Sequence[PodSet]) -> Iterator[ProfileRoom]:
+        """Its old pods leave room that nothing else takes, unless others wait or their nodes are cordoned by now."""
+        status, *others = self._statuses
+        suits_all = all(status.is_tolerated_by(each.shape) and not each.shape.node_rules for each in pod_sets)
+        if others or status.room.has_waiting_pods or status.room.has_tainted_nodes or not suits_all:
+            return
+        for old in self._context.ended:
+            if self._status_of(old) and status.holds_all_nodes_for(old.shape):
+                amounts, labels = written(old.shape.requests), dict(old.shape.selector)
+                yield ProfileRoom(nodes=(NodeGroup(count=old.count, allocatable=amounts, free=amounts, labels=labels),))
+
+    def _placed_in(
+        self, rooms: Sequence[ProfileRoom], pod_sets: Sequence[PodSet], *, is_most: bool
+    ) -> tuple[list[PodSet], SchedulingContext]:
+        context, snapshot = self._context, self._context.snapshot
+        freed: Amounts = {}
+        for old in context.ended if is_most else ():
+            freed = added(freed, old.shape.requests, old.count)
+        capacity, slices, held = _cluster(msgspec.json.encode(rooms), tuple(freed.items()), is_most)
+        own_claims = (AnyResourceClaim(**asdict(each)) for each in snapshot.all(ResourceClaim, context.project))
+        claims = Table([*held, *own_claims])
+        snapshot = snapshot.with_tables({ResourceSlice: slices, AnyResourceClaim: claims, KarpenterPool: Table()})
+        pools: list[NodePool] = []
+        tolerating = []
+        for number, pod_set in enumerate(pod_sets):
+            pools += self._pools(pod_set, str(number), is_most=is_most)
+            tolerations = (*pod_set.shape.tolerations, Toleration(NEW_NODES, "Equal", str(number)))
+            tolerating.append(replace(pod_set, shape=replace(pod_set.shape, tolerations=tolerations)))
+        snapshot = snapshot.with_objects(replace(snapshot.settings, node_pools=tuple(pools)))
+        return tolerating, dataclasses.replace(context, capacity=capacity, snapshot=snapshot)
+
+    def _pools(self, pod_set: PodSet, number: str, *, is_most: bool) -> Iterator[NodePool]:
+        """Each pod set gets its own. A prediction takes the pools of all sets to share their limits in any case."""
+        if (status := self._status_of(pod_set)) is None:
+            return
+        shape, selector = pod_set.shape, status.profile.node_selector
+        for place, new in enumerate(status.room.new_nodes):
+            has_labels = new.labels is not None or shape.label_keys <= selector.keys()
+            if is_most or (has_labels and status.is_tolerated_by(shape) and not new.shares_limit):
+                labels = {**(shape.selector if new.labels is None else new.labels), **selector, NEW_NODES: str(place)}
+                taints, size = (Taint(NEW_NODES, number, "NoSchedule"),), new.allocatable or written(shape.requests)
+                yield NodePool(status.profile.name, labels, taints, dict(size), new.count)
+
+
+def _without_roomiest(groups: Sequence[NodeGroup], nodes: int) -> list[NodeGroup]:
+    """A waiting pod may take all of a node on which an old pod ends. The groups come with the most room first."""
+    left = []
+    for group in groups:
+        left.append(replace(group, count=max(0, group.count - nodes)))
+        nodes = max(0, nodes - group.count)
+    return left
+
+
+@lru_cache(maxsize=16)  # The search for a smaller size asks about the same cluster many times.
+def _cluster(
+    encoded: bytes, freed: tuple[tuple[str, int], ...], is_most: bool
+) -> tuple[Capacity, Table[ResourceSlice], list[AnyResourceClaim]]:
+    """`freed` is what the pods that end first hold. Their nodes are not known, so every node gets it."""
+    rooms = msgspec.json.decode(encoded, type=list[ProfileRoom])
+    nodes: list[Node] = []
+    pods, slices, held = [], [], []
+    for room, group in ((each, group) for each in rooms for group in each.nodes):
+        allocatable = amounts_of(group.allocatable | (group.allocatable_at_most if is_most else {}))
+        free = added(amounts_of(group.free | (group.free_at_most if is_most else {})), dict(freed))
+        used = {name: amount - free.get(name, 0) for name, amount in allocatable.items() if amount > free.get(name, 0)}
+        ports, daemon_ports = (tuple(map(HostPort.parse, each)) for each in (group.host_ports, group.daemon_host_ports))
+        devices = list(_devices(group, room, is_freed=bool(freed)))
+        for name in (f"node-{len(nodes)}" for _ in range(group.count)):
+            nodes.append(Node(name=name, labels=group.labels, taints=group.taints, allocatable=allocatable))
+            pods.append(Pod(name=name, node=name, requests=used, host_ports=() if freed else ports))
+            pods.append(Pod(name=f"{name}-daemon", node=name, owner_kind="DaemonSet", host_ports=daemon_ports))
+            for driver in dict.fromkeys(driver for driver, _, _ in devices):
+                own = tuple(device for each, device, _ in devices if each == driver)
+                slices.append(ResourceSlice(name=f"{name}-{driver}", driver=driver, node=name, pool=name, devices=own))
+            taken = [AllocatedDevice((driver, name, each.name), "") for driver, each, is_held in devices if is_held]
+            held += [AnyResourceClaim(name=name, allocation=Allocation(tuple(taken)))] if taken else []
+    capacity = Capacity.of(Snapshot({Node: Table(nodes), Pod: Table(pods)}), rooms[0].tolerates_devices)
+    return capacity, Table(slices), held
+
+
+def _devices(group: NodeGroup, room: ProfileRoom, *, is_freed: bool) -> Iterator[tuple[str, Device, bool]]:
+    """Each with its driver, and whether it is held."""
+    for each in group.devices:
+        kind = room.device_kinds[each.kind]
+        device = replace(
+            Device.from_json(kind.device),
+            taints=(Taint(HIDDEN, "", "NoSchedule"),) if kind.tainted else (),
+            other_fields=("notEvaluated",) if kind.not_evaluated else (),
+        )
+        for number in range(each.total):
+            yield kind.driver, replace(device, name=f"{each.kind}-{number}"), number >= each.free and not is_freed
