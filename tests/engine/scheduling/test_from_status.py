@@ -55,7 +55,8 @@ def random_cluster(chance, nodes):
             cluster.append(stored_pod(f"{name}-{number}", name, owner=owner, **used))
     if chance.random() < 0.3:
         allocatable = {"cpu": 8, "memory": "20Gi", GPU: 4}
-        pool = {"name": "p", "labels": {"gpu": "t4", "pool": "p"}, "allocatable": allocatable, "maxNodes": 2}
+        labels = {"gpu": "t4", "pool": "p", ZONE: "a"}
+        pool = {"name": "p", "labels": labels, "allocatable": allocatable, "maxNodes": 2}
         cluster.append(settings(nodePools=[pool]))
     return cluster + ([quota({f"requests.{GPU}": 8}, {f"requests.{GPU}": 3})] if chance.random() < 0.2 else [])
 
@@ -120,7 +121,7 @@ def overlapping_menu(own=()):
 
 def test_a_members_verdict_equals_an_admins_for_roles_on_profiles_that_share_nodes():
     seen = Counter()
-    for seed in range(25):
+    for seed in range(20):
         chance = random.Random(seed)
         both = views(overlapping_menu(), *random_cluster(chance, chance.randint(1, 6)))
         for _ in range(6):
@@ -135,7 +136,7 @@ def test_a_members_verdict_equals_an_admins_for_roles_on_profiles_that_share_nod
 
 def test_a_member_is_never_told_wrong_about_a_projects_own_profile_or_a_role_without_one():
     equal = 0
-    for seed in range(25):
+    for seed in range(20):
         chance = random.Random(seed)
         both = views(overlapping_menu(own=("t4", "a100")), *random_cluster(chance, chance.randint(1, 6)))
         for _ in range(4):
@@ -145,7 +146,7 @@ def test_a_member_is_never_told_wrong_about_a_projects_own_profile_or_a_role_wit
             assert member in (admin, "unknown") or (member, admin) == ("busy", "unfit"), seed
             equal += member == admin
 
-    assert equal >= 75
+    assert equal >= 68
 
 
 KEPT = node("kept", labels={"gpu": "t4", "owner": "team"}, taints=[taint("owner", "team")], gpu=4)

@@ -40,6 +40,7 @@ _MAY_LOSE_ROOM = Finding(
 )
 # A role without a profile, such as a Ray head, is looked for on the nodes of so many profiles without accelerators.
 _MOST_CPU_PROFILES = 3
+_POOL_MAY_GROW = Finding(Gap.POOLS, "A node pool may start a node for it, but the Settings say too little about it.")
 _POOL_CAUSES: dict[str, str] = {
     FitCode.POOL_CAN_GROW: "A node pool can start a node for it.",
     FitCode.POOL_UNFIT: "The nodes that a pool can start are too small for it. Ask for less.",
@@ -68,7 +69,7 @@ def from_status(
             most = most if len(made_up[0]) == len(pod_sets) else replace(most, placed=None)
     if agreed := _agreed(least, most, any(each.room.has_unknown_pools for each in statuses)):
         told = (each for reason in agreed.reasons for each in _without_nodes(reason, stored))
-        gaps = (*agreed.not_considered, _FROM_STATUS)
+        gaps = (*(_POOL_MAY_GROW if each.code == Gap.POOLS else each for each in agreed.not_considered), _FROM_STATUS)
         return replace(agreed, pods=unseen.pods, reasons=tuple(dict.fromkeys(told)), not_considered=gaps, room={})
     if too_many := _above_any_node(pod_sets, stored, snapshot, profiles[-1]):
         return Prediction(Verdict.UNFIT, unseen.pods, 0, (too_many,), (_FROM_STATUS,))

@@ -123,6 +123,7 @@ class ProfileNodes:
         tolerates_more = not all(any(given.covers(own) for given in usual) for own in shape.tolerations)
         is_selected = self.profile.node_selector.items() <= shape.selector.items()
         is_complete = self.room.is_complete and not (tolerates_more and self.room.has_tainted_nodes)
+        is_selected &= shape.requests.keys() >= {*self.room.needed}
         return is_complete and is_selected and self.shows_devices_for(shape) and not shape.queue
 
 
@@ -143,11 +144,13 @@ class MadeUpClusters:
             if is_hidden or shape.affinity or shape.anti_affinity or shape.spread or shape.queue:
                 return None
         rooms, ended = [], sum(each.count for each in self._context.ended)
+        reaching = list(pod_sets)  # Those that may reach the nodes of a later status.
         for status in self._statuses:
             groups = [each for each in self._new_groups(status, is_most=False) if not each.contested]
             # A node is left out for all roles or for none, since one role may take another's room there.
-            for pod_set in pod_sets:
+            for pod_set in reaching:
                 groups = status.decided_for(pod_set.shape, groups)
+            reaching = [each for each in reaching if not status.holds_all_nodes_for(each.shape)]
             groups = _without_roomiest(groups, ended if status.room.has_waiting_pods else 0)
             rooms.append(replace(status.room, nodes=tuple(groups)))
         return self._placed_in([*rooms, *self._rooms_of_ended(pod_sets)], pod_sets, is_most=False)
