@@ -6,8 +6,10 @@ or that its readers can see in a profile anyway.
 
 from typing import Annotated, Any
 
+import msgspec
 from msgspec import Meta, Struct
 
+from hwprofiles.model.objects import Json, text_at
 from hwprofiles.model.taints import Taint
 
 MOST_GROUPS = 64
@@ -65,8 +67,8 @@ class NewNodes(_Part, frozen=True, kw_only=True):
     """Its pool's limit also covers the entry before it."""
 
 
-class ProfileRoom(Struct, frozen=True, kw_only=True, rename="camel"):
-    """Every field is always written, so that a merge patch leaves no old value."""
+class ProfileRoom(_Part, frozen=True, kw_only=True):
+    """It is stored as one string of JSON. As objects, it would take five times the memory in every cache of profiles."""
 
     nodes: Annotated[tuple[NodeGroup, ...], Meta(max_length=MOST_GROUPS)] = ()
     new_nodes: tuple[NewNodes, ...] = ()
@@ -80,3 +82,11 @@ class ProfileRoom(Struct, frozen=True, kw_only=True, rename="camel"):
     has_waiting_pods: bool = False
     has_unknown_pools: bool = False
     tolerates_devices: bool = False
+
+
+def room_in(status: Json) -> ProfileRoom | None:
+    """None if it is missing, or cannot be read."""
+    try:
+        return msgspec.json.decode(text_at(status, "room"), type=ProfileRoom)
+    except msgspec.DecodeError:
+        return None

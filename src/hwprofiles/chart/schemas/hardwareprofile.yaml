@@ -150,10 +150,10 @@ properties:
         items: {type: string}
       room:
         description: >-
-          What the profile's nodes have free, without the names of nodes, projects or workloads. hwp reads it to answer
-          people who may not list nodes. Its fields may change between releases. Absent for a profile with a queue.
-        type: object
-        x-kubernetes-preserve-unknown-fields: true
+          What the profile's nodes have free, as JSON, without the names of nodes, projects or workloads. hwp reads it
+          to answer people who may not list nodes. Its format may change between releases. Absent for a profile with a
+          queue that someone else keeps.
+        type: string
       pods:
         description: How many unfinished pods use this profile.
         type: integer

@@ -25,7 +25,7 @@ from hwprofiles.model.pod import Pod
 from hwprofiles.model.pod_rules import HostPort
 from hwprofiles.model.profile import Profile
 from hwprofiles.model.profile_manifest import StoredStatus
-from hwprofiles.model.profile_room import NodeGroup, ProfileRoom
+from hwprofiles.model.profile_room import NodeGroup, ProfileRoom, room_in
 from hwprofiles.model.selectors import Requirement, equal_to
 from hwprofiles.model.settings import NodePool
 from hwprofiles.model.snapshot import Snapshot, Table
@@ -43,10 +43,11 @@ def current_status(profile: Profile, snapshot: Snapshot) -> StoredStatus | None:
 def nodes_of(profile: Profile, snapshot: Snapshot) -> "ProfileNodes | None":
     """None if its `room` is missing, or cannot be read."""
     stored = current_status(profile, snapshot)
+    if (room := room_in(stored.status) if stored else None) is None:
+        return None
     try:
-        room = msgspec.convert(stored and stored.status.get("room"), ProfileRoom)
         _cluster(msgspec.json.encode([room]), (), False)
-    except (msgspec.ValidationError, ValueError, IndexError):
+    except (ValueError, IndexError):
         return None
     return ProfileNodes(placed_by_flavor(profile, snapshot), room, snapshot)
 

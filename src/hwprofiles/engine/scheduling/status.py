@@ -14,9 +14,10 @@ from hwprofiles.engine.scheduling.room import PublicNames, room_of
 from hwprofiles.model.finding import Fix
 from hwprofiles.model.network import is_network_device
 from hwprofiles.model.node import Node
-from hwprofiles.model.objects import Json, condition, list_at, set_conditions, strings_at
+from hwprofiles.model.objects import Json, condition, list_at, set_conditions
 from hwprofiles.model.profile import Profile, profile_label
 from hwprofiles.model.profile_manifest import StoredStatus
+from hwprofiles.model.profile_room import ProfileRoom, room_in
 from hwprofiles.model.snapshot import Snapshot
 
 
@@ -31,14 +32,11 @@ class Statuses:
         for (namespace, label, _), pods in capacity.profile_pods.items():
             self._use.setdefault((namespace, label), []).append(pods)
 
-    def _room(self, profile: Profile) -> Json:
+    def _room(self, profile: Profile) -> str:
         snapshot, namespace = self._snapshot, profile.namespace
         if namespace not in self._public:
             self._public[namespace] = PublicNames.of(visible_from(namespace, snapshot), snapshot)
-        room = room_of(profile, self._public[namespace], self._capacity, snapshot)
-        # With lists for tuples, so that it equals what the API server gives back.
-        written: Json = msgspec.json.decode(msgspec.json.encode(room))
-        return written
+        return msgspec.json.encode(room_of(profile, self._public[namespace], self._capacity, snapshot)).decode()
 
     def of(self, profile: Profile, before: Json, now: str) -> Json:
         """Equal to `before` when nothing has changed."""
@@ -103,7 +101,8 @@ def is_urgent(status: Json, before: Json) -> bool:
 
     def labels(of: Json) -> set[tuple[str, str]]:
         """A member takes a label that a new profile selects to be in the other profiles' statuses too."""
-        return {pair for group in list_at(of, "room", "nodes") for pair in strings_at(group, "labels").items()}
+        room = room_in(of) or ProfileRoom()
+        return {pair for group in room.nodes for pair in group.labels.items()}
 
     is_new = any(status[field] != before.get(field) for field in ("observedGeneration", "verdict"))
     return is_new or not labels(status) <= labels(before)
