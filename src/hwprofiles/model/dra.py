@@ -4,12 +4,12 @@ v1beta2 is spelt like v1. v1beta1 has no `exactly` in a request, and keeps a dev
 """
 
 from collections.abc import Iterable
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from msgspec import Struct
 
 from hwprofiles.model.amounts import shared
-from hwprofiles.model.api import ApiKind, Stored
+from hwprofiles.model.api import ApiKind, At, Stored
 from hwprofiles.model.objects import Json, dig, int_at, list_at, map_at, name_of, namespace_of, text_at
 from hwprofiles.model.selectors import Selector, node_terms
 from hwprofiles.model.syntax import DEVICE_CLASS_PREFIX
@@ -43,22 +43,18 @@ def quota_key(device: str) -> str:
     return class_quota_key(name) if (name := class_in(device)) else f"requests.{device}"
 
 
+def _selectors(holder: Any) -> tuple[str, ...]:
+    """A selector in some later language becomes an empty expression, which cannot be evaluated."""
+    return tuple(shared(text_at(selector, "cel", "expression")) for selector in list_at(holder, "selectors"))
+
+
 class DeviceClass(Stored, frozen=True, kw_only=True):
     api: ClassVar[ApiKind] = ApiKind(GROUP, _VERSIONS, "DeviceClass", "deviceclasses", False)
 
-    selectors: tuple[str, ...] = ()
+    selectors: Annotated[tuple[str, ...], At("spec", read=_selectors)] = ()
     """CEL expressions, all of which hold for a device of the class."""
-    extended_resource_name: str = ""
-    created: str = ""
-
-    @classmethod
-    def from_wire(cls, raw: Json) -> Self:
-        return cls(
-            name=name_of(raw),
-            selectors=_selectors(map_at(raw, "spec")),
-            extended_resource_name=text_at(raw, "spec", "extendedResourceName"),
-            created=text_at(raw, "metadata", "creationTimestamp"),
-        )
+    extended_resource_name: Annotated[str, At("spec", "extendedResourceName")] = ""
+    created: Annotated[str, At("metadata", "creationTimestamp")] = ""
 
     @property
     def resource_names(self) -> tuple[str, ...]:
@@ -115,21 +111,15 @@ class DeviceRequest(Struct, frozen=True, gc=False):
         return cls(text_at(raw, "name"), alternatives, bool(list_at(raw, "firstAvailable")))
 
 
+def _requests(devices: Any) -> tuple[DeviceRequest, ...]:
+    return tuple(map(DeviceRequest.from_json, list_at(devices, "requests")))
+
+
 class ResourceClaimTemplate(Stored, frozen=True, kw_only=True):
     api: ClassVar[ApiKind] = ApiKind(GROUP, _VERSIONS, "ResourceClaimTemplate", "resourceclaimtemplates")
 
-    requests: tuple[DeviceRequest, ...] = ()
-    has_constraints: bool = False
-
-    @classmethod
-    def from_wire(cls, raw: Json) -> Self:
-        devices = map_at(raw, "spec", "spec", "devices")
-        return cls(
-            name=name_of(raw),
-            namespace=namespace_of(raw),
-            requests=_requests(devices),
-            has_constraints=bool(list_at(devices, "constraints")),
-        )
+    requests: Annotated[tuple[DeviceRequest, ...], At("spec", "spec", "devices", read=_requests)] = ()
+    has_constraints: Annotated[bool, At("spec", "spec", "devices", "constraints", read=bool)] = False
 
 
 DeviceId = tuple[str, str, str]
@@ -293,15 +283,6 @@ def _blocking(taints: Iterable[Taint]) -> tuple[Taint, ...]:
 
 def _other_fields(raw: Any, known: set[str]) -> tuple[str, ...]:
     return tuple(shared(field) for field, value in map_at(raw).items() if value and field not in known)
-
-
-def _selectors(holder: Any) -> tuple[str, ...]:
-    """A selector in some later language becomes an empty expression, which cannot be evaluated."""
-    return tuple(shared(text_at(selector, "cel", "expression")) for selector in list_at(holder, "selectors"))
-
-
-def _requests(devices: Json) -> tuple[DeviceRequest, ...]:
-    return tuple(map(DeviceRequest.from_json, list_at(devices, "requests")))
 
 
 def _allocation(raw: Any, requests: tuple[DeviceRequest, ...]) -> Allocation:

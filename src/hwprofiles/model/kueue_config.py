@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import ClassVar, NamedTuple, Self
+from typing import Annotated, ClassVar, NamedTuple
 
 import yaml
 
-from hwprofiles.model.api import CONFIG_MAP, ApiKind, Stored
-from hwprofiles.model.objects import Json, list_at, map_at, name_of, namespace_of, text_at
+from hwprofiles.model.api import CONFIG_MAP, ApiKind, At, Stored
+from hwprofiles.model.objects import Json, list_at, map_at, text_at
 from hwprofiles.model.snapshot import Snapshot
 
 _NAME = "kueue-manager-config"
@@ -17,12 +17,7 @@ class KueueConfig(Stored, frozen=True, kw_only=True):
     api: ClassVar[ApiKind] = CONFIG_MAP
     field_selector: ClassVar[str] = f"metadata.name={_NAME}"
 
-    text: str = ""
-
-    @classmethod
-    def from_wire(cls, raw: Json) -> Self:
-        text = text_at(raw, "data", "controller_manager_config.yaml")
-        return cls(name=name_of(raw), namespace=namespace_of(raw), text=text)
+    text: Annotated[str, At("data", "controller_manager_config.yaml")] = ""
 
 
 class QuotaRules(NamedTuple):

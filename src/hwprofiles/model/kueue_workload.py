@@ -1,12 +1,12 @@
 """One of Kueue's Workloads, as far as it tells what waits in a queue."""
 
-from typing import ClassVar, Self
+from typing import Annotated, ClassVar, Self
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from hwprofiles.model.api import ApiKind, Stored
+from hwprofiles.model.api import ApiKind, At, Stored
 from hwprofiles.model.kueue import KUEUE_WORKLOAD
 from hwprofiles.model.objects import (
     Json,
@@ -39,10 +39,10 @@ class QueuedWork(Stored, frozen=True, kw_only=True):
     """Empty once it is admitted too, like all that follows."""
     has_quota: bool = False
     """Then it waits for an admission check, such as an autoscaler's."""
-    owner_kind: str = ""
-    owner_name: str = ""
-    priority: int = 0
-    created: str = ""
+    owner_kind: Annotated[str, At("metadata", "ownerReferences", 0, "kind")] = ""
+    owner_name: Annotated[str, At("metadata", "ownerReferences", 0, "name")] = ""
+    priority: Annotated[int, At("spec", "priority")] = 0
+    created: Annotated[str, At("metadata", "creationTimestamp")] = ""
     gave_way: bool = False
     """It ran on borrowed quota, and Kueue took that back."""
     was_turned_down: bool = False
@@ -54,20 +54,12 @@ class QueuedWork(Stored, frozen=True, kw_only=True):
         has_ended = dig(raw, "spec", "active") is False or is_true(raw, "Finished")
         if has_ended or is_true(raw, "Admitted"):
             return cls(name=name, namespace=namespace, queue="" if has_ended else queue)
-        owner, verdict = (
-            dig(raw, "metadata", "ownerReferences", 0),
-            text_at(condition_of(raw, "QuotaReserved"), "message"),
-        )
-        return cls(
-            name=name,
-            namespace=namespace,
+        verdict = text_at(condition_of(raw, "QuotaReserved"), "message")
+        return cls.read(
+            raw,
             queue=queue,
             pending=tuple(_pending(pod_set, namespace) for pod_set in list_at(raw, "spec", "podSets")),
             has_quota=is_true(raw, "QuotaReserved"),
-            owner_kind=text_at(owner, "kind"),
-            owner_name=text_at(owner, "name"),
-            priority=int_at(raw, "spec", "priority"),
-            created=text_at(raw, "metadata", "creationTimestamp"),
             gave_way=is_true(raw, "Preempted")
             and condition_of(raw, "Preempted").get("reason") == "InCohortReclamation",
             was_turned_down=verdict.startswith("couldn't assign flavors") and "Pending the preemption" not in verdict,

@@ -11,8 +11,7 @@ from hwprofiles.model.amounts import MI
 from hwprofiles.model.dra import Device
 from hwprofiles.model.names import NVIDIA_GPU
 from hwprofiles.model.node import Node
-from hwprofiles.model.objects import dig
-from hwprofiles.model.profile_annotations import json_or_none
+from hwprofiles.model.objects import dig, json_or_none
 from hwprofiles.model.quantity import Quantity
 
 AMD_GPU = "amd.com/gpu"

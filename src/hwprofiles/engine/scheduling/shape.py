@@ -15,8 +15,10 @@ from hwprofiles.model.amounts import PODS, Amounts, count
 from hwprofiles.model.finding import Finding
 from hwprofiles.model.node import NOT_READY, UNREACHABLE, Node
 from hwprofiles.model.objects import Json, dig, list_at, map_at, strings_at, text_at
-from hwprofiles.model.pod import PodSpec, host_ports_of, limits_of, requests_of
+from hwprofiles.model.pod import host_ports_of
 from hwprofiles.model.pod_rules import REQUIRED, AffinityTerm, HostPort, Spread, affinity_terms, hard_spread
+from hwprofiles.model.pod_totals import limits_of, requests_of
+from hwprofiles.model.pod_wire import PodSpec
 from hwprofiles.model.profile import Profile, profile_label
 from hwprofiles.model.quantity import Quantity
 from hwprofiles.model.selectors import NODE_NAME, Selector, equal_to, node_affinity, selects
