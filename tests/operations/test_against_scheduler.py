@@ -23,6 +23,7 @@ from hwprofiles.model.objects import list_at
 from hwprofiles.model.pod_rules import REQUIRED
 from hwprofiles.model.profile import Profile
 from hwprofiles.model.profile_manifest import StoredStatus
+from hwprofiles.model.profile_room import room_in
 from hwprofiles.model.quota import ResourceQuota
 from hwprofiles.model.volume import VolumeClaim
 from hwprofiles.operations.models import SIMULATION_MODELS
@@ -175,8 +176,8 @@ def compare_with_member(case, body, verdict):
     statuses = statuses_of(case)
     members = predict_as_member(case, body, statuses)
     # Another pod's anti-affinity selects by its labels, so the status says only on which nodes there is some.
-    groups = (group for each in statuses if each.name in str(body) for group in each.status["room"]["nodes"])
-    is_contested = "a resident's anti-affinity" in case.drawn and any(group.get("contested") for group in groups)
+    groups = (group for each in statuses if each.name in str(body) for group in room_in(each.status).nodes)
+    is_contested = "a resident's anti-affinity" in case.drawn and any(group.contested for group in groups)
     if case.drawn.isdisjoint(BEYOND_THE_STATUS) and not is_contested:
         assert members.verdict == verdict, (members, verdict)
         several = " on several profiles" if "roles on several profiles" in case.drawn else ""

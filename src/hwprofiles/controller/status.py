@@ -1,8 +1,8 @@
 """Reconciles each profile's `status`."""
 
 import logging
+import math
 import time
-from typing import NamedTuple
 
 from hwprofiles.controller.loop import Loop
 from hwprofiles.engine.scheduling.status import Statuses, is_urgent
@@ -33,12 +33,6 @@ _SOON_SECONDS = 1.0
 _OPTIONAL_FIELDS = ("fitsNow", "acceleratorMemory", "maxAccelerators", "networkDevices", "room")
 
 
-class _Write(NamedTuple):
-    over: StoredStatus
-    status: Json
-    at: float
-
-
 class ProfileStatus(Loop):
     rest_seconds = _LEAST_REST_SECONDS
     needed = (Settings, Profile, StoredStatus, Node, Pod)
@@ -47,7 +41,9 @@ class ProfileStatus(Loop):
     def __init__(self, live: LiveCluster, capacity: LiveCapacity) -> None:
         super().__init__()
         self._live = live
-        self._writes: dict[str, _Write] = {}
+        self._written_at: dict[str, float] = {}
+        self._unseen: dict[str, tuple[StoredStatus, Json]] = {}
+        """By UID: a write that the cache has not seen yet, after the status that it replaced."""
         self._is_pruned = False
         self._crd_changed_at: float | None = None
         self._capacity = capacity
@@ -74,18 +70,20 @@ class ProfileStatus(Loop):
         snapshot, now = self._live.snapshot, timestamp()
         wanted = Statuses(self._capacity.current(), snapshot)
         statuses = snapshot.all(StoredStatus)
-        self._writes = {stored.uid: self._writes[stored.uid] for stored in statuses if stored.uid in self._writes}
+        self._written_at = {each.uid: self._written_at[each.uid] for each in statuses if each.uid in self._written_at}
+        self._unseen = {
+            each.uid: write for each in statuses if (write := self._unseen.get(each.uid)) and write[0] is each
+        }
         is_done = True
         for stored in statuses:
             profile = snapshot.get(Profile, stored.name, stored.namespace)
             if profile is None:
                 continue
-            last = self._writes.get(stored.uid)
-            # The cache may not have seen our last write yet.
-            before = last.status if last and last.over is stored else stored.status
+            _, before = self._unseen.get(stored.uid, (stored, stored.status))
             status = wanted.of(profile, before, now)
             if status != before:
-                is_due = not last or is_urgent(status, before) or time.monotonic() - last.at >= _COUNTS_EVERY_SECONDS
+                age = time.monotonic() - self._written_at.get(stored.uid, -math.inf)
+                is_due = age >= _COUNTS_EVERY_SECONDS or is_urgent(status, before)
                 is_done &= is_due and self._write(stored, status)
             if self._is_pruned:
                 return False
@@ -105,7 +103,7 @@ class ProfileStatus(Loop):
             log.warning("status not written", extra={"profile": stored.key, "error": str(error)})
             return False
         if "verdict" in map_at(written, "status"):
-            self._writes[stored.uid] = _Write(stored, status, time.monotonic())
+            self._written_at[stored.uid], self._unseen[stored.uid] = time.monotonic(), (stored, status)
         elif written["metadata"]["uid"] == stored.uid:
             log.info("the installed HardwareProfile CRD keeps no status, so none is written")
             self._is_pruned = True

@@ -68,7 +68,7 @@ class NewNodes(_Part, frozen=True, kw_only=True):
 
 
 class ProfileRoom(_Part, frozen=True, kw_only=True):
-    """It is stored as one string of JSON. As objects, it would take five times the memory in every cache of profiles."""
+    """It is stored as one string of JSON, since objects take several times the memory in every cache of profiles."""
 
     nodes: Annotated[tuple[NodeGroup, ...], Meta(max_length=MOST_GROUPS)] = ()
     new_nodes: tuple[NewNodes, ...] = ()

@@ -304,6 +304,8 @@ def test_a_members_restart_gets_its_own_room_back_unless_others_wait(strategy, o
     [None, [], {"nodes": [{"count": 10**9}]}, {"nodes": [{"count": 1, "allocatable": {"cpu": "x"}, "free": {}}]}],
 )
 def test_a_status_that_cannot_be_read_gives_no_verdict(room):
-    snapshot = dra.snapshot_of(put(with_status(model("t4"), gpu_node("a", "t4")), "status.room", room))
+    snapshot = dra.snapshot_of(
+        put(with_status(model("t4"), gpu_node("a", "t4")), "status.room", room and json.dumps(room))
+    )
 
     assert Simulation("team", Capacity.of(snapshot), snapshot).submit(app("t4")).prediction().verdict == "unknown"
