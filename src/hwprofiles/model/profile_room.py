@@ -4,6 +4,8 @@ Everyone may read a global profile. So this holds amounts, and only those labels
 or that its readers can see in a profile anyway.
 """
 
+import base64
+import zlib
 from typing import Annotated, Any
 
 import msgspec
@@ -13,7 +15,9 @@ from hwprofiles.model.objects import Json, text_at
 from hwprofiles.model.taints import Taint
 
 MOST_GROUPS = 64
-"""About 20 kB. Beyond that, nodes that differ share a group."""
+"""About 30 kB of JSON, or 4 kB when it is packed. Beyond that, nodes that differ share a group."""
+_MOST_BYTES = 2**22
+_GZIP = 16 + zlib.MAX_WBITS
 
 Count = Annotated[int, Meta(ge=0, le=20_000)]
 Quantities = dict[str, str]
@@ -68,8 +72,6 @@ class NewNodes(_Part, frozen=True, kw_only=True):
 
 
 class ProfileRoom(_Part, frozen=True, kw_only=True):
-    """It is stored as one string of JSON, since objects take several times the memory in every cache of profiles."""
-
     nodes: Annotated[tuple[NodeGroup, ...], Meta(max_length=MOST_GROUPS)] = ()
     new_nodes: tuple[NewNodes, ...] = ()
     needed: tuple[str, ...] = ()
@@ -84,9 +86,15 @@ class ProfileRoom(_Part, frozen=True, kw_only=True):
     tolerates_devices: bool = False
 
 
+def packed_room(room: ProfileRoom) -> str:
+    """JSON, gzip and base64, as Helm keeps a release. Every watch and list of profiles carries it."""
+    return base64.b64encode(zlib.compress(msgspec.json.encode(room), wbits=_GZIP)).decode()
+
+
 def room_in(status: Json) -> ProfileRoom | None:
     """None if it is missing, or cannot be read."""
     try:
-        return msgspec.json.decode(text_at(status, "room"), type=ProfileRoom)
-    except msgspec.DecodeError:
+        encoded = zlib.decompressobj(_GZIP).decompress(base64.b64decode(text_at(status, "room")), _MOST_BYTES)
+        return msgspec.json.decode(encoded, type=ProfileRoom)
+    except (ValueError, zlib.error, msgspec.DecodeError):
         return None

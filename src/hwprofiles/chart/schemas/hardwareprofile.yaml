@@ -150,9 +150,9 @@ properties:
         items: {type: string}
       room:
         description: >-
-          What the profile's nodes have free, as JSON, without the names of nodes, projects or workloads. hwp reads it
-          to answer people who may not list nodes. Its format may change between releases. Absent for a profile with a
-          queue that someone else keeps.
+          What the profile's nodes have free, without the names of nodes, projects or workloads. hwp reads it to answer
+          people who may not list nodes. It is gzipped JSON in base64, whose fields may change between releases. Absent
+          for a profile with a queue that someone else keeps.
         type: string
       pods:
         description: How many unfinished pods use this profile.

@@ -1,7 +1,5 @@
 """A profile's `status`. Everyone may read a global profile, so it holds counts and no project's or workload's name."""
 
-import msgspec
-
 from hwprofiles.engine.hardware.accelerators import is_open_to
 from hwprofiles.engine.hardware.capacity import Capacity
 from hwprofiles.engine.hardware.gpu_memory import status_fields
@@ -17,7 +15,7 @@ from hwprofiles.model.node import Node
 from hwprofiles.model.objects import Json, condition, list_at, set_conditions
 from hwprofiles.model.profile import Profile, profile_label
 from hwprofiles.model.profile_manifest import StoredStatus
-from hwprofiles.model.profile_room import ProfileRoom, room_in
+from hwprofiles.model.profile_room import ProfileRoom, packed_room, room_in
 from hwprofiles.model.snapshot import Snapshot
 
 
@@ -36,7 +34,7 @@ class Statuses:
         snapshot, namespace = self._snapshot, profile.namespace
         if namespace not in self._public:
             self._public[namespace] = PublicNames.of(visible_from(namespace, snapshot), snapshot)
-        return msgspec.json.encode(room_of(profile, self._public[namespace], self._capacity, snapshot)).decode()
+        return packed_room(room_of(profile, self._public[namespace], self._capacity, snapshot))
 
     def of(self, profile: Profile, before: Json, now: str) -> Json:
         """Equal to `before` when nothing has changed."""
