@@ -207,9 +207,9 @@ spec:
                 room:
                   description: >-
                     What the profile's nodes have free, without the names of nodes, projects or workloads. hwp reads it to answer
-                    people who may not list nodes. Its fields may change between releases. Absent for a profile with a queue.
-                  type: object
-                  x-kubernetes-preserve-unknown-fields: true
+                    people who may not list nodes. It is gzipped JSON in base64, whose fields may change between releases. Absent
+                    for a profile with a queue that someone else keeps.
+                  type: string
                 pods:
                   description: How many unfinished pods use this profile.
                   type: integer
@@ -438,9 +438,9 @@ spec:
                 room:
                   description: >-
                     What the profile's nodes have free, without the names of nodes, projects or workloads. hwp reads it to answer
-                    people who may not list nodes. Its fields may change between releases. Absent for a profile with a queue.
-                  type: object
-                  x-kubernetes-preserve-unknown-fields: true
+                    people who may not list nodes. It is gzipped JSON in base64, whose fields may change between releases. Absent
+                    for a profile with a queue that someone else keeps.
+                  type: string
                 pods:
                   description: How many unfinished pods use this profile.
                   type: integer
