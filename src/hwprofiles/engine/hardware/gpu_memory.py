@@ -1,5 +1,6 @@
 """How much memory each of a profile's accelerators has, and how many of them hold a model."""
 
+import dataclasses
 import re
 from collections.abc import Iterable, Iterator
 
@@ -166,12 +167,34 @@ def _on_nodes(profile: Profile, ask: _Request, snapshot: Snapshot) -> tuple[Quan
 
 
 def _offered(profile: Profile, ask: _Request, snapshot: Snapshot) -> Iterator[tuple[int, int]]:
-    pools = DevicePools(snapshot) if ask.selectors is not None else None
-    for node in (*snapshot.all(Node), *map(Node.from_pool, snapshot.settings.node_pools)):
-        if ask.resource in node.allocatable:
-            if is_open_to(profile, node, ask.resource):
-                count = most_for_one_pod(node, ask.resource) or node.allocatable[ask.resource]
-                yield memory_on(node, ask.resource), count
-        elif pools and is_open_to(profile, node, ask.resource):
-            offers = list(pools.offers(node, ask.selectors or ()))
-            yield from ((memory_of(offer), len(offers)) for offer in offers)
+    placement = bool(profile.queue), tuple(profile.node_selector.items()), profile.tolerations
+    is_new_size = _FirstOfEachSize(ask.resource, placement, profile)
+    new_nodes = list(map(Node.from_pool, snapshot.settings.node_pools))
+    for node in (*snapshot.select(Node, is_new_size), *filter(is_new_size, new_nodes)):
+        yield _size_on(node, ask.resource)
+    if ask.selectors is not None:
+        pools = DevicePools(snapshot)
+        for node in (*snapshot.all(Node), *new_nodes):
+            if ask.resource not in node.allocatable and is_open_to(profile, node, ask.resource):
+                offers = list(pools.offers(node, ask.selectors))
+                yield from ((memory_of(offer), len(offers)) for offer in offers)
+
+
+@dataclasses.dataclass(frozen=True)
+class _FirstOfEachSize:
+    """A test for `Snapshot.select`, so that profiles with the same placement share one pass over the nodes."""
+
+    resource: str
+    placement: object
+    profile: Profile = dataclasses.field(compare=False)
+    seen: set[tuple[int, int]] = dataclasses.field(compare=False, default_factory=set)
+
+    def __call__(self, node: Node) -> bool:
+        known = len(self.seen)
+        if self.resource in node.allocatable and is_open_to(self.profile, node, self.resource):
+            self.seen.add(_size_on(node, self.resource))
+        return len(self.seen) > known
+
+
+def _size_on(node: Node, resource: str) -> tuple[int, int]:
+    return memory_on(node, resource), most_for_one_pod(node, resource) or node.allocatable[resource]

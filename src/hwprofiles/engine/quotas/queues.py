@@ -14,6 +14,7 @@ from hwprofiles.model.kueue import ResourceFlavor
 from hwprofiles.model.kueue_workload import QueuedWork
 from hwprofiles.model.pod import Pod
 from hwprofiles.model.profile import Profile, profile_label
+from hwprofiles.model.profile_quota import ProfileQuota
 from hwprofiles.model.snapshot import Snapshot
 
 INTERACTIVE_PRIORITY = "hwprofiles-interactive"
@@ -67,7 +68,11 @@ def as_queued_for(profile: Profile, workload: Workload, creator: str, project: s
     """With the queue and the priority that this workload gets."""
     if not is_lent(profile):
         return profile
-    has_limit = any(quota.limits.per_person is not None for quota in Quotas(snapshot).for_profile(profile, project))
+    # Admission resolves the quotas again for its warnings. Most projects have no limit for each person.
+    written = (profile.default_quota, *(each.limits for each in snapshot.all(ProfileQuota, project)))
+    may_have_limit = any(each and each.per_person is not None for each in written)
+    quotas = Quotas(snapshot).for_profile(profile, project) if may_have_limit else ()
+    has_limit = any(quota.limits.per_person is not None for quota in quotas)
     keeps_running = workload.kind.queueing in (Queueing.EACH_POD, Queueing.POD_GROUP)
     is_interactive = keeps_running or any(template.purpose for template in workload.templates)
     return replace(

@@ -1,7 +1,8 @@
 """Warns of an admitted pod that no node, pool or quota could hold. It needs no pods, so admission can afford it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
+from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
@@ -25,6 +26,8 @@ from hwprofiles.model.snapshot import Snapshot
 from hwprofiles.model.syntax import is_device
 from hwprofiles.model.taints import Toleration
 
+T = TypeVar("T")
+
 _ANSWERS_KEPT = 4096
 _ANY_TAINT = (Toleration(operator="Exists"),)
 
@@ -38,7 +41,7 @@ class EmptyNodes:
     def __init__(self, nodes: Iterable[Node], snapshot: Snapshot) -> None:
         self._nodes = list(nodes)
         self._snapshot = snapshot
-        self._answers: dict[object, Finding | None] = {}
+        self._answers: dict[object, Any] = {}
 
     def obstacle(self, pod_set: PodSet) -> Finding | None:
         """The deciding cause why not even one of these pods could ever be placed. None if one could, or may.
@@ -57,15 +60,23 @@ class EmptyNodes:
             namespace=whole.namespace,
         )
         key = tuple(shape.requests.items()), tuple(shape.selector.items()), shape.tolerations, shape.node_rules
+        return self._remembered(key, lambda: self._find_obstacle(replace(pod_set, shape=shape, count=1)))
+
+    def sharing_below(self, shape: PodShape, resource: str) -> GpuSharing | None:
+        """How the GPUs are shared, if every node that the pod selects gives it less than its count suggests."""
+        key = resource, shape.requests[resource], tuple(shape.selector.items())
+        return self._remembered(key, lambda: self._find_sharing(shape, resource))
+
+    def _remembered(self, key: object, find: Callable[[], T]) -> T:
         answers = self._answers
         if key not in answers:
             if len(answers) >= _ANSWERS_KEPT:
                 answers = self._answers = {}
-            answers[key] = self._find_obstacle(replace(pod_set, shape=shape, count=1))
-        return answers[key]
+            answers[key] = find()
+        answer: T = answers[key]
+        return answer
 
-    def sharing_below(self, shape: PodShape, resource: str) -> GpuSharing | None:
-        """How the GPUs are shared, if every node that the pod selects gives it less than its count suggests."""
+    def _find_sharing(self, shape: PodShape, resource: str) -> GpuSharing | None:
         sharing, labels = None, shape.selector.items()
         for node in self._nodes:
             if resource in node.allocatable and labels <= node.labels.items():
