@@ -1,9 +1,9 @@
 """Karpenter's NodePool: which nodes it may start, and how much of them."""
 
-from typing import ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from hwprofiles.model.amounts import Amounts, count
-from hwprofiles.model.api import ApiKind, Stored
+from hwprofiles.model.api import ApiKind, At, Stored
 from hwprofiles.model.objects import Json, condition_of, dig, list_at, map_at, name_of, strings_at, text_at
 from hwprofiles.model.quantity import Quantity
 from hwprofiles.model.selectors import Requirement, Selector, label_selector
@@ -14,6 +14,11 @@ NODES = "nodes"
 """Stands beside the resources in a pool's limits and status."""
 
 
+def _amounts(written: Any) -> Amounts:
+    quantities = {resource: Quantity.parse_or_none(amount) for resource, amount in map_at(written).items()}
+    return {resource: count(resource, quantity) for resource, quantity in quantities.items() if quantity is not None}
+
+
 class KarpenterPool(Stored, frozen=True, kw_only=True):
     api: ClassVar[ApiKind] = ApiKind("karpenter.sh", ("v1",), "NodePool", "nodepools", namespaced=False)
 
@@ -22,8 +27,8 @@ class KarpenterPool(Stored, frozen=True, kw_only=True):
     requirements: Selector = ()
     taints: tuple[Taint, ...] = ()
     """Without `startupTaints`, which pods need not tolerate."""
-    limits: Amounts = {}
-    used: Amounts = {}
+    limits: Annotated[Amounts, At("spec", "limits", read=_amounts)] = {}
+    used: Annotated[Amounts, At("status", "resources", read=_amounts)] = {}
     """The capacity of the nodes that it has started."""
     inactive: str = ""
     """Why Karpenter starts none of its nodes for a pending pod, to follow the pool's name in a sentence."""
@@ -36,15 +41,9 @@ class KarpenterPool(Stored, frozen=True, kw_only=True):
             key = f"{text_at(node_class, 'group')}/{text_at(node_class, 'kind').lower()}"
             labels[key] = text_at(node_class, "name")
         written = label_selector({"matchExpressions": list_at(template, "spec", "requirements")})
-        return cls(
-            name=name_of(raw),
-            labels=labels,
-            requirements=tuple(map(_standard, written)),
-            taints=tuple(taint for taint in taints_at(template, "spec", "taints") if taint.blocks_scheduling),
-            limits=_amounts(map_at(raw, "spec", "limits")),
-            used=_amounts(map_at(raw, "status", "resources")),
-            inactive=_why_inactive(raw),
-        )
+        requirements = tuple(map(_standard, written))
+        taints = tuple(taint for taint in taints_at(template, "spec", "taints") if taint.blocks_scheduling)
+        return cls.read(raw, labels=labels, requirements=requirements, taints=taints, inactive=_why_inactive(raw))
 
 
 def _standard(requirement: Requirement) -> Requirement:
@@ -64,8 +63,3 @@ def _why_inactive(raw: Json) -> str:
     if (ready := condition_of(raw, "Ready")) and ready.get("status") not in ("True", True):
         return f"is not ready ({text_at(ready, 'message') or text_at(ready, 'reason') or 'no reason is given'})"
     return ""
-
-
-def _amounts(written: Json) -> Amounts:
-    quantities = {resource: Quantity.parse_or_none(amount) for resource, amount in written.items()}
-    return {resource: count(resource, quantity) for resource, quantity in quantities.items() if quantity is not None}

@@ -27,10 +27,8 @@ _AFFINITIES = ("nodeAffinity", "podAffinity", "podAntiAffinity")
 _AFFINITY_FIELDS = {REQUIRED, "preferredDuringSchedulingIgnoredDuringExecution"}
 _SELECTING_FIELDS = {"labelSelector", "matchLabelKeys", "topologyKey"}
 _TERM_FIELDS = {*_SELECTING_FIELDS, "mismatchLabelKeys", "namespaces", "namespaceSelector"}
-_SPREAD_FIELDS = {*_SELECTING_FIELDS, "maxSkew", "minDomains", "whenUnsatisfiable"} | {
-    "nodeAffinityPolicy",
-    "nodeTaintsPolicy",
-}
+_SPREAD_POLICIES = ("whenUnsatisfiable", "nodeAffinityPolicy", "nodeTaintsPolicy")
+_SPREAD_FIELDS = {*_SELECTING_FIELDS, *_SPREAD_POLICIES, "maxSkew", "minDomains"}
 
 # Labels and annotations that put pods in a gang: those of Volcano, the coscheduling plugin, KubeRay and Kueue.
 _GANG_KEYS = (
