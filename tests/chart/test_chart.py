@@ -60,6 +60,10 @@ def test_the_default_images_come_with_the_console_unless_told_otherwise(values, 
     assert (("RuntimeImage", "vllm") in rendered(*values)) == expected
 
 
+def test_vllm_gets_a_home_that_openshifts_random_user_can_write(everything):
+    assert {"name": "HOME", "value": "/tmp"} in everything["RuntimeImage", "vllm"]["spec"]["env"]
+
+
 def test_two_admission_replicas_have_a_budget_and_time_to_hand_over(everything):
     admission = everything["Deployment", "hwprofiles-admission"]["spec"]
     budget = everything["PodDisruptionBudget", "hwprofiles-admission"]["spec"]

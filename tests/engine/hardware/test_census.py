@@ -7,6 +7,7 @@ from msgspec.structs import astuple
 
 from hwprofiles.engine.hardware.capacity import Capacity
 from hwprofiles.engine.hardware.census import Census
+from hwprofiles.engine.hardware.resource_slices import claimed_by
 from hwprofiles.engine.hardware.sharing import GpuSharing, Strategy, sharing_of
 from hwprofiles.model.node import Node
 from tests.support.dra import GPU_CLASS, allocated_claim, device, device_class, resource_slice, snapshot_of
@@ -68,3 +69,13 @@ def test_partitions_are_not_added_to_whole_cards():
 )
 def test_sharing_is_read_from_the_node(fields, expected):
     assert sharing_of(Node(name="a", allocatable={GPU: 20}, **fields), GPU) == expected
+
+
+def test_a_claim_that_is_reserved_for_a_pod_group_counts_once_for_a_pod_that_runs():
+    claim = allocated_claim("a", "gpu-0", "gpu-1")
+    claim["status"]["reservedFor"] = [{"apiGroup": "scheduling.k8s.io", "resource": "podgroups", "name": "train"}]
+    uses = {"resourceClaims": [{"name": "gpu", "resourceClaimName": "held"}]}
+    nodes = {"waiting": None, "first": "a", "late": "a"}
+    snapshot = snapshot_of(claim, *(stored_pod(name, on, spec=uses) for name, on in nodes.items()))
+
+    assert [len(list(claimed_by("other", name, ["held"], snapshot))) for name in nodes] == [0, 2, 0]
