@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from hwprofiles.controller.loop import Loop
 from hwprofiles.controller.quota_gates import QuotaGates
+from hwprofiles.controller.usage import on_new_quota
 from hwprofiles.engine.lending.arrangement import arrangements
 from hwprofiles.engine.quotas.queues import is_lent
 from hwprofiles.engine.quotas.quota import Quota, Quotas
@@ -14,7 +15,7 @@ from hwprofiles.model.kueue import ClusterQueue, Cohort, KueueObject, LocalQueue
 from hwprofiles.model.kueue_workload import QueuedWork
 from hwprofiles.model.objects import Json, name_of, namespace_of
 from hwprofiles.model.profile import Profile
-from hwprofiles.model.profile_quota import ProfileQuota, QuotaLimits
+from hwprofiles.model.profile_quota import QuotaLimits
 from hwprofiles.model.settings import Settings
 from hwprofiles.operations.live import LiveCluster
 from hwprofiles.operations.models import LENDING_MODELS, Models
@@ -41,7 +42,7 @@ class Lending(Loop):
         self.on_change: Callable[[Iterable[str]], None] = lambda _projects: None
         live.follow_all((Settings, Profile, ResourceFlavor), self.wake)
         live.follow_all(LENDING_MODELS, self._note_change)
-        live.follow(ProfileQuota).on_change(self._note_quota)
+        on_new_quota(live, self.wake)
         live.follow(QueuedWork).on_change(self._note_work)
 
     def has_applied(self, quota: Quota) -> bool:
@@ -76,10 +77,8 @@ class Lending(Loop):
             log.warning("not ours to change", extra={"kind": kind, "namespace": namespace, "object": name})
         elif not (stored and applied and applied[0] == manifest and stored.generation <= applied[1]):
             try:
-                self._applied[key] = (
-                    manifest,
-                    self._live.client.apply(_KEPT[kind].api, manifest)["metadata"]["generation"],
-                )
+                written = self._live.client.apply(_KEPT[kind].api, manifest)
+                self._applied[key] = manifest, written["metadata"]["generation"]
             except (NotFoundError, ForbiddenError):
                 if not namespace:  # Else its namespace is being deleted.
                     raise
@@ -87,11 +86,8 @@ class Lending(Loop):
     def _delete_all_but(self, wanted: dict[_Key, Json]) -> None:
         """A ClusterQueue that is being deleted admits nothing, so one stays until its work has ended."""
         snapshot = self._live.snapshot
-        in_use = [
-            queue
-            for queue in snapshot.all(ClusterQueue)
-            if queue.is_ours and any(each.nanos for each in queue.reserved.values())
-        ]
+        ours = (queue for queue in snapshot.all(ClusterQueue) if queue.is_ours)
+        in_use = [queue for queue in ours if any(each.nanos for each in queue.reserved.values())]
         for kind, model in _KEPT.items():
             for stored in snapshot.all(model):
                 key = kind, stored.namespace, stored.name
@@ -105,10 +101,6 @@ class Lending(Loop):
         snapshot = self._live.snapshot
         if any((self._applied, snapshot.select(Profile, is_lent), snapshot.all(ClusterQueue))):
             self.wake_rate_limited()
-
-    def _note_quota(self, old: ProfileQuota | None, new: ProfileQuota | None) -> None:
-        if not (old and new and old.generation == new.generation):
-            self.wake()
 
     def _note_work(self, old: QueuedWork | None, new: QueuedWork | None) -> None:
         """A person's first work waits for their queue."""

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 import msgspec
+from msgspec.structs import replace
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
@@ -14,7 +15,7 @@ from hwprofiles.controller.quota_gates import ChangedProjects, QuotaGates
 from hwprofiles.controller.webhooks import WebhookConfigurations
 from hwprofiles.engine.quotas import tally
 from hwprofiles.engine.quotas.codes import QuotaCode
-from hwprofiles.engine.quotas.line import line_of
+from hwprofiles.engine.quotas.line import Line, line_of
 from hwprofiles.engine.quotas.quota import Quota, Quotas, resolve
 from hwprofiles.engine.quotas.report import Waiting, use_of, waiting_in
 from hwprofiles.kube.client import timestamp
@@ -74,37 +75,26 @@ class QuotaStatuses(Loop):
                 found = resolve(stored, snapshot)
                 cause = found.message if isinstance(found, Finding) else "Its namespace is exempt."
                 self._write(stored, QuotaStatus(), condition("Ready", False, "NoEffect", cause))
-        line = line_of(project, quotas) if in_force else None
-        for quota in in_force.values():
-            use = use_of(quota, line, snapshot) if line else None
-            if use and (quota.stored.generation or use.used or use.waiting or self._lending.lent_by(quota)):
-                status = msgspec.structs.replace(
-                    quota.stored.status,
-                    used=use.used,
-                    waiting=use.waiting,
-                    people=use.people,
-                    borrowed=use.borrowed,
-                    lent=self._lending.lent_by(quota),
-                )
-                is_ready = self._is_in_force(quota)
-                words = (
-                    ("InForce", "New pods wait for it.")
-                    if is_ready
-                    else ("NotYetInForce", "The webhooks, or Kueue's queues, do not follow it yet.")
-                )
-                if not quota.is_budget_counted:
-                    is_ready, words = False, ("BudgetNotCounted", "The hours of its budget are not counted yet.")
-                self._write(quota.stored, status, condition("Ready", is_ready, *words))
+        line = line_of(project, quotas) if in_force else Line([], {})
+        for quota in line.tallies:
+            use, lent = use_of(quota, line, snapshot), self._lending.lent_by(quota)
+            if quota.stored.generation or use.used or use.waiting or lent:
+                counted = {field: getattr(use, field) for field in ("used", "waiting", "people", "borrowed")}
+                self._write(quota.stored, replace(quota.stored.status, **counted, lent=lent), self._ready(quota))
         return all(self._webhooks.sends_pods_of(quota) for quota in in_force.values() if quota.has_limits)
 
-    def _is_in_force(self, quota: Quota) -> bool:
+    def _ready(self, quota: Quota) -> Json:
+        if not quota.is_budget_counted:
+            return condition("Ready", False, "BudgetNotCounted", "The hours of its budget are not counted yet.")
         is_gated = not quota.has_limits or self._webhooks.sends_pods_of(quota)
-        return is_gated and (not quota.is_lent or self._lending.has_applied(quota))
+        if is_gated and (not quota.is_lent or self._lending.has_applied(quota)):
+            return condition("Ready", True, "InForce", "New pods wait for it.")
+        return condition("Ready", False, "NotYetInForce", "The webhooks, or Kueue's queues, do not follow it yet.")
 
     def _write(self, stored: ProfileQuota, status: QuotaStatus, ready: Json) -> None:
         client, generation = self._live.client, stored.generation or 1
         conditions = tuple(set_conditions(stored.status.conditions, [ready], generation, timestamp()))
-        status = msgspec.structs.replace(status, observed_generation=generation, conditions=conditions)
+        status = replace(status, observed_generation=generation, conditions=conditions)
         if status == stored.status:
             return
         # A namespace that is being deleted refuses new objects.

@@ -63,8 +63,7 @@ class Arrangement:
 
     @cached_property
     def hardware(self) -> FlavorHardware:
-        quota = next(iter(self.held))
-        return FlavorHardware(quota.node_labels, quota.resource, self._snapshot)
+        return FlavorHardware(next(iter(self.held)), self._snapshot)
 
     @property
     def guaranteed(self) -> int:
@@ -83,10 +82,8 @@ class Arrangement:
         """By project. Borrowers first take what nobody is guaranteed, and then from each owner by what is idle."""
         idle = {quota.project: max(0, self._guarantee(quota) - held.used) for quota, held in self.held.items()}
         all_idle, used = sum(idle.values()), sum(held.used for held in self.held.values())
-        lent, shares = (
-            min(all_idle, used + all_idle - max(self.hardware.total, self.guaranteed)) if self.held else 0,
-            {},
-        )
+        lent = min(all_idle, used + all_idle - max(self.hardware.total, self.guaranteed)) if self.held else 0
+        shares = {}
         for project, own in idle.items():
             shares[project] = -(-lent * own // all_idle) if lent > 0 and own else 0
             lent, all_idle = lent - shares[project], all_idle - own
@@ -110,9 +107,9 @@ class Arrangement:
     def _of_project(self, quota: Quota, held: Tally, resource: str) -> Iterator[Json]:
         outside, most, per_person = held.outside.total(), quota.with_borrowing, quota.limits.per_person
         nominal = max(0, self._guarantee(quota) - outside)
-        share = {"nominalQuota": nominal} | (
-            {} if most is None else {"borrowingLimit": max(0, most - outside - nominal)}
-        )
+        share = {"nominalQuota": nominal}
+        if most is not None:
+            share["borrowingLimit"] = max(0, most - outside - nominal)
         people = self._queues_of_people(quota)
         if per_person is None and not people:
             yield from self._queue(quota, self.profile.queue, self._name(), {resource: share})
@@ -145,11 +142,8 @@ class Arrangement:
 
     def _queue(self, quota: Quota, local_name: str, cohort: str, share: Json) -> Iterator[Json]:
         name = self._name(quota.project, *([] if local_name == self.profile.queue else [local_name.rpartition("-")[2]]))
-        others = (
-            self.hardware.other_resources.union(each.resource for each in self.profile.ranges)
-            - quota.names
-            - share.keys()
-        )
+        offered = self.hardware.other_resources.union(each.resource for each in self.profile.ranges)
+        others = offered - quota.names - share.keys()
         # Each queue has its own, since Kueue takes nothing back for work that borrows any resource.
         plenty = {
             each: {"nominalQuota": "64Pi" if is_bytes(each) else "1G", "lendingLimit": 0} for each in sorted(others)

@@ -1,12 +1,11 @@
 """The nodes and pools behind a lent profile's flavor."""
 
-from collections.abc import Mapping
 from functools import cached_property
 
 from hwprofiles.engine.hardware.capacity import Capacity
 from hwprofiles.engine.hardware.census import Census
 from hwprofiles.engine.hardware.clouds import POOL_LABELS
-from hwprofiles.engine.quotas.quota import names_of
+from hwprofiles.engine.quotas.quota import Quota
 from hwprofiles.model import names
 from hwprofiles.model.karpenter import KarpenterPool
 from hwprofiles.model.node import Node
@@ -14,7 +13,7 @@ from hwprofiles.model.quantity import Quantity
 from hwprofiles.model.snapshot import Snapshot
 from hwprofiles.model.text import quoted
 
-UNLIMITED = 1_000_000
+_PLENTY = 1_000_000  # Stands for the accelerators of a pool that has no limit.
 # The node labels by which Nebius, Google Cloud and AWS describe a network, the widest first.
 _NETWORK_LEVELS = (
     *(f"topology.nebius.com/{level}" for level in ("gpu-cluster-id", "tier-2", "tier-1")),
@@ -24,16 +23,12 @@ _NETWORK_LEVELS = (
 
 
 class FlavorHardware:
-    def __init__(self, labels: Mapping[str, str], resource: str, snapshot: Snapshot) -> None:
+    def __init__(self, quota: Quota, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
-        self._names = names_of(resource, snapshot)
-        self._resource = resource
-        wanted = labels.items()
-        self.nodes = [
-            node
-            for node in snapshot.all(Node)
-            if wanted <= node.labels.items() and names.GPU_CLUSTER not in node.labels
-        ]
+        self._names = quota.names
+        self._resource = quota.resource
+        self.nodes = list(filter(quota.is_on, snapshot.all(Node)))
+        wanted = quota.node_labels.items()
         self._listed = [pool for pool in snapshot.settings.node_pools if wanted <= pool.labels.items()]
         self._karpenters = [
             pool
@@ -47,13 +42,13 @@ class FlavorHardware:
         """The accelerators that there are, or that the pools we know of can start."""
         rows = Census(Capacity(self.nodes), self._snapshot).by_node
         listed = (
-            Quantity.parse(amount).units * (UNLIMITED if pool.max_nodes is None else pool.max_nodes)
+            Quantity.parse(amount).units * (_PLENTY if pool.max_nodes is None else pool.max_nodes)
             for pool in self._listed
             for name, amount in pool.allocatable.items()
             if name in self._names
         )
-        could_start = sum(listed) + sum(pool.limits.get(self._resource, UNLIMITED) for pool in self._karpenters)
-        return min(UNLIMITED, max(sum(row.total for row in rows if row.resource in self._names), could_start))
+        could_start = sum(listed) + sum(pool.limits.get(self._resource, _PLENTY) for pool in self._karpenters)
+        return min(_PLENTY, max(sum(row.total for row in rows if row.resource in self._names), could_start))
 
     @cached_property
     def other_resources(self) -> set[str]:
@@ -74,10 +69,8 @@ class FlavorHardware:
     @property
     def levels(self) -> list[str]:
         """Kueue leaves out a node that lacks one of a Topology's levels."""
-        return [
-            *(key for key in _NETWORK_LEVELS if self.nodes and all(key in node.labels for node in self.nodes)),
-            names.HOSTNAME_LABEL,
-        ]
+        shared = (key for key in _NETWORK_LEVELS if self.nodes and all(key in node.labels for node in self.nodes))
+        return [*shared, names.HOSTNAME_LABEL]
 
 
 def _gives_label(pool: KarpenterPool, key: str, value: str) -> bool:

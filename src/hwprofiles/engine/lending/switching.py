@@ -54,41 +54,29 @@ def plan_enabling(profile: Profile, in_use: Iterable[Kind], snapshot: Snapshot, 
             f"Only a profile with exactly one accelerator can be lent, and {quoted(profile.name)} is not one."
         )
     is_global = menu.is_global(profile, snapshot.settings)
-    flavor = syntax.shortened(
-        profile.name if is_global else f"{profile.name}.{profile.namespace}", queues.LONGEST_QUEUE
-    )
+    name = profile.name if is_global else f"{profile.name}.{profile.namespace}"
+    flavor = syntax.shortened(name, queues.LONGEST_QUEUE)
     if refusals := [*_not_lendable(profile, flavor, snapshot), *_not_queued(quota, in_use, snapshot)]:
         raise RefusedError(" ".join(refusals))
 
-    hardware = FlavorHardware(profile.node_selector, quota.resource, snapshot)
-    why_not = (
-        "you said that an autoscaler keeps its nodes"
-        if is_fixed is False
-        else ""
-        if is_fixed
-        else hardware.why_autoscaled
-    )
-    why_not = "Kueue does not see a node's DRA devices" if class_in(quota.resource) else why_not
+    hardware = FlavorHardware(quota, snapshot)
     spec: Json = {"nodeLabels": profile.node_selector, "tolerations": [each.to_json() for each in profile.tolerations]}
-    manifests = [kueue_manifest(ResourceFlavor, flavor, spec=spec if why_not else spec | {"topologyName": flavor})]
-    if not why_not:
-        manifests.insert(
-            0, kueue_manifest(Topology, flavor, spec={"levels": [{"nodeLabel": key} for key in hardware.levels]})
-        )
+    manifests, notes = [], []
+    if why_not := _why_no_topology(quota, hardware, is_fixed=is_fixed):
+        notes.append(f"It gets no Topology, because {why_not}. Kueue then counts GPUs, and does not look at nodes.")
+    else:
+        spec["topologyName"] = flavor
+        levels = [{"nodeLabel": key} for key in hardware.levels]
+        manifests.append(kueue_manifest(Topology, flavor, spec={"levels": levels}))
+    manifests.append(kueue_manifest(ResourceFlavor, flavor, spec=spec))
     _require_reusable(ResourceFlavor.from_wire(manifests[-1]), snapshot)
 
-    notes = (
-        [f"It gets no Topology, because {why_not}. Kueue then counts GPUs, and does not look at nodes."]
-        if why_not
-        else []
-    )
     if not hardware.total:
         notes.append("Nothing can be lent beyond the guarantees until it has nodes, or a pool in Settings' nodePools.")
     if quota_rules(snapshot) is None:
         notes.append("Kueue's configuration could not be read, so its integrations and namespaces are not checked.")
-    return Enabling(
-        ProfileEdit(clear_placement=True, queue=flavor, annotations={names.FLAVOR: flavor}), manifests, notes
-    )
+    edit = ProfileEdit(clear_placement=True, queue=flavor, annotations={names.FLAVOR: flavor})
+    return Enabling(edit, manifests, notes)
 
 
 def plan_disabling(profile: Profile, snapshot: Snapshot) -> ProfileEdit:
@@ -108,6 +96,14 @@ def plan_disabling(profile: Profile, snapshot: Snapshot) -> ProfileEdit:
     )
 
 
+def _why_no_topology(quota: Quota, hardware: FlavorHardware, *, is_fixed: bool | None) -> str:
+    if class_in(quota.resource):
+        return "Kueue does not see a node's DRA devices"
+    if is_fixed is None:
+        return hardware.why_autoscaled
+    return "" if is_fixed else "you said that an autoscaler keeps its nodes"
+
+
 def _not_lendable(profile: Profile, queue: str, snapshot: Snapshot) -> Iterator[str]:
     subject = f"Profile {quoted(profile.name)}"
     if not profile.node_selector:
@@ -116,14 +112,11 @@ def _not_lendable(profile: Profile, queue: str, snapshot: Snapshot) -> Iterator[
         yield f"{subject} has {len(profile.tolerations)} tolerations, and a flavor takes {_MOST_TOLERATIONS}."
     if taken := [each.key for each in snapshot.all(LocalQueue) if each.name == queue and not each.is_ours]:
         yield f"Someone else keeps the LocalQueue {some_of(taken)}. Delete it, or lend a renamed copy of the profile."
+    accelerators = accelerators_in(profile, profile.namespace, snapshot)
     for other in snapshot.select(Profile, queues.is_lent):
         flavor = snapshot.get(ResourceFlavor, other.flavor)
-        if (
-            flavor
-            and flavor.node_labels == profile.node_selector
-            and accelerators_in(other, other.namespace, snapshot)
-            == accelerators_in(profile, profile.namespace, snapshot)
-        ):
+        has_same_nodes = flavor is not None and flavor.node_labels == profile.node_selector
+        if has_same_nodes and accelerators_in(other, other.namespace, snapshot) == accelerators:
             yield f"Profile {quoted(other.name)} lends the same hardware already, and Kueue would hand it out twice."
 
 

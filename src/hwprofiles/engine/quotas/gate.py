@@ -9,6 +9,7 @@ from hwprofiles.engine.quotas.codes import QuotaCode
 from hwprofiles.engine.quotas.line import has_left_audience
 from hwprofiles.engine.quotas.queues import is_queued
 from hwprofiles.engine.quotas.quota import Quota, Quotas
+from hwprofiles.engine.quotas.tally import is_on_hardware
 from hwprofiles.engine.workloads.amounts import Amounts
 from hwprofiles.engine.workloads.binding import binding_of
 from hwprofiles.engine.workloads.catalog import kind_of
@@ -18,7 +19,6 @@ from hwprofiles.engine.workloads.templates import Template, Workload
 from hwprofiles.model import names
 from hwprofiles.model.dra import DeviceClass, class_in
 from hwprofiles.model.finding import Finding
-from hwprofiles.model.node import Node
 from hwprofiles.model.objects import Json, clone, dig, list_at, map_at, name_of, namespace_of, text_at
 from hwprofiles.model.pod import Pod
 from hwprofiles.model.profile_quota import QuotaNote, read_note
@@ -42,12 +42,8 @@ def must_wait(manifest: Json, project: str, quotas: Quotas) -> bool:
 
     def could_draw_on(quota: Quota) -> bool:
         # A claim or its template can still be replaced, so only the controller can tell what it is for.
-        if not (has_claims and has_device_class(quota, quotas.snapshot)) and quota.names.isdisjoint(pod.devices):
-            return False
-        if pod.unplaced:
-            return quotas.could_reach(quota, pod.unplaced.selector, pod.unplaced.affinity)
-        node = quotas.snapshot.get(Node, pod.node)
-        return node is None or quota.is_on(node)
+        could_claim = has_claims and has_device_class(quota, quotas.snapshot)
+        return (could_claim or not quota.names.isdisjoint(pod.devices)) and is_on_hardware(pod, quota, quotas)
 
     limited = (quota for quota in quotas.of(project) if quota.has_limits)
     return any(map(could_draw_on, limited)) or has_left_audience(pod, quotas.snapshot)

@@ -1,9 +1,11 @@
 """Quotas and their lines as people read them."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from hwprofiles.engine.profiles import menu
 from hwprofiles.engine.quotas import queues
@@ -102,29 +104,14 @@ def uses_of_other_queues(project: str, snapshot: Snapshot) -> Iterator[QuotaUse]
     for profile in menu.visible_from(project, snapshot) if snapshot.all(LocalQueue, project) else ():
         local = snapshot.get(LocalQueue, profile.queue, project)
         queue = snapshot.get(ClusterQueue, local.cluster_queue) if local and not profile.flavor else None
-        for resource in accelerators_in(profile, project, snapshot) if queue else ():
-            limits = (
-                [
-                    each[resource]
-                    for group in queue.resource_groups
-                    for each in group.flavors.values()
-                    if resource in each
-                ]
-                if queue
-                else []
-            )
-            if queue and limits:
-                nominal = sum(each.nominal.units for each in limits)
+        if queue is None:
+            continue
+        flavors = [quotas for group in queue.resource_groups for quotas in group.flavors.values()]
+        for resource in accelerators_in(profile, project, snapshot):
+            if nominal := [quotas[resource].nominal.units for quotas in flavors if resource in quotas]:
                 used = sum(amount.units for (_, name), amount in queue.reserved.items() if name == resource)
-                yield QuotaUse(
-                    profile.name,
-                    profile.namespace,
-                    resource,
-                    nominal,
-                    used,
-                    borrowed=max(0, used - nominal),
-                    cluster_queue=queue.name,
-                )
+                use = QuotaUse(profile.name, profile.namespace, resource, sum(nominal), used)
+                yield replace(use, borrowed=max(0, used - sum(nominal)), cluster_queue=queue.name)
 
 
 def of_profile(profile: Profile, uses: Iterable[QuotaUse]) -> list[QuotaUse]:
@@ -158,69 +145,47 @@ def _in_words(use: QuotaUse, title: str) -> str:
 
 def waiting_in(project: str, quotas: Quotas) -> list[Waiting]:
     """In the order in which they would start. Each profile's line has its own positions."""
-    line, rows, positions = line_of(project, quotas), dict[object, list[Entry]](), dict[str, int]()
+    line, positions = line_of(project, quotas), Counter[str]()
+    rows = []
+    for row in (*_gated(project, line, quotas.snapshot), *_queued(project, line, quotas.snapshot)):
+        positions[row.profile] += 1
+        rows.append(replace(row, position=positions[row.profile]))
+    return rows
+
+
+def _gated(project: str, line: Line, snapshot: Snapshot) -> Iterator[Waiting]:
+    by_workload: dict[tuple[str, str, str], list[Entry]] = {}
     for entry in line.entries:
-        rows.setdefault((entry.note.kind, entry.note.name or entry.pods[0].name, _profile_of(entry)), []).append(entry)
-    found = []
-    for first, *others in rows.values():
-        profile, pods = _profile_of(first), [pod for entry in (first, *others) for pod in entry.pods]
-        positions[profile] = positions.get(profile, 0) + 1
-        created = min(pod.unplaced.created for pod in pods if pod.unplaced)
-        found.append(
-            Waiting(
-                project,
-                profile,
-                first.note.kind or "Pod",
-                first.note.name or pods[0].name,
-                first.person,
-                sum(entry.accelerators for entry in (first, *others)),
-                positions[profile],
-                created,
-                " ".join(_why(first, line, quotas.snapshot)),
-                first.code,
-                tuple(pod.name for pod in pods),
-            )
-        )
+        workload = _profile_of(entry), entry.note.kind or "Pod", entry.note.name or entry.pods[0].name
+        by_workload.setdefault(workload, []).append(entry)
+    for workload, entries in by_workload.items():
+        first, pods = entries[0], [pod for entry in entries for pod in entry.pods]
+        asked = sum(entry.accelerators for entry in entries)
+        since = min(pod.unplaced.created for pod in pods if pod.unplaced)
+        reason, names = " ".join(_why(first, line, snapshot)), tuple(pod.name for pod in pods)
+        yield Waiting(project, *workload, first.person, asked, 0, since, reason, first.code, names)
+
+
+def _queued(project: str, line: Line, snapshot: Snapshot) -> Iterator[Waiting]:
     for quota, held in line.tallies.items():
-        for work in queues.pending_for(quota, quotas.snapshot):
-            name = quota.profile.name
-            positions[name] = positions.get(name, 0) + 1
-            person, why = (
-                person_in(queues.person_of(work, quotas.snapshot)),
-                why_queued(work, quota, held, quotas.snapshot),
-            )
-            identity = (project, name, work.owner_kind, work.owner_name, person)
-            found.append(
-                Waiting(
-                    *identity,
-                    queues.asked_by(work, quota, quotas.snapshot),
-                    positions[name],
-                    work.created,
-                    why.cause,
-                    why.code,
-                )
-            )
-    return found
+        for work in queues.pending_for(quota, snapshot):
+            workload = quota.profile.name, work.owner_kind, work.owner_name
+            person, asked = person_in(queues.person_of(work, snapshot)), queues.asked_by(work, quota, snapshot)
+            why = why_queued(work, quota, held, snapshot)
+            yield Waiting(project, *workload, person, asked, 0, work.created, why.cause, why.code)
 
 
 def why_queued(work: QueuedWork, quota: Quota, held: Tally, snapshot: Snapshot) -> Finding:
     """From what a member can read. Kueue's own messages name cohorts and UIDs."""
-    needs, limits, person = (
-        queues.asked_by(work, quota, snapshot),
-        quota.limits,
-        person_in(queues.person_of(work, snapshot)),
-    )
-    subject, most = f"{quota.resource} of profile {quoted(quota.profile.name)}", quota.most(queued=True)
+    needs, person = queues.asked_by(work, quota, snapshot), person_in(queues.person_of(work, snapshot))
+    limits, most = quota.limits, quota.most(queued=True)
     if most is not None and needs > most:
         return Finding(QuotaCode.TOO_SMALL, too_small(quota, needs, snapshot, queued=True))
     if quota.is_budget_spent:
         return Finding(QuotaCode.BUDGET, budget_spent(quota, snapshot))
     if limits.per_person is not None and held.people[person] + needs > limits.per_person:
-        return Finding(
-            QuotaCode.PERSON,
-            f"Each person may hold {limits.per_person} {subject}, and {person} has {held.people[person]}.",
-        )
-    holds = f"The project holds {held.used} {subject}, of which {limits.gpus or 'none'} are guaranteed"
+        return Finding(QuotaCode.PERSON, _person_is_at_limit(quota, person, held))
+    holds = f"The project holds {held.used} {_hardware_of(quota)}, of which {limits.gpus or 'none'} are guaranteed"
     if quota.with_borrowing is not None and held.used + needs > quota.with_borrowing and not work.gave_way:
         return Finding(QuotaCode.FULL, f"{holds}, and may hold {quota.with_borrowing}. It needs {needs} at once.")
     if held.used + needs > (limits.gpus or 0):
@@ -252,7 +217,7 @@ def too_small(quota: Quota, needs: int, snapshot: Snapshot, *, queued: bool = Fa
     most = quota.most(queued=queued)
     asks = "It asks for all of a node's devices" if needs >= UNCOUNTABLE else f"It needs {needs} at once"
     whose = "each person" if most == quota.limits.per_person != quota.limits.gpus else "the project"
-    limit = f"{whose} may hold {most} {quota.resource} of profile {quoted(quota.profile.name)}"
+    limit = f"{whose} may hold {most} {_hardware_of(quota)}"
     return f"{asks}, and {limit}. Ask for fewer, or ask {snapshot.settings.whom_to_ask} for more."
 
 
@@ -260,6 +225,16 @@ def budget_spent(quota: Quota, snapshot: Snapshot) -> str:
     hours = quota.limits.budget.gpu_hours if quota.limits.budget else 0
     budget = f"{hours} GPU-hours of profile {quoted(quota.profile.name)}"
     return f"The project has used its budget of {budget}. Ask {snapshot.settings.whom_to_ask} for more."
+
+
+def _hardware_of(quota: Quota) -> str:
+    return f"{quota.resource} of profile {quoted(quota.profile.name)}"
+
+
+def _person_is_at_limit(quota: Quota, person: str, held: Tally) -> str:
+    return (
+        f"Each person may hold {quota.limits.per_person} {_hardware_of(quota)}, and {person} has {held.people[person]}."
+    )
 
 
 def _profile_of(entry: Entry) -> str:
@@ -275,27 +250,20 @@ def _why(entry: Entry, line: Line, snapshot: Snapshot) -> Iterator[str]:
             QuotaCode.CLAIM: "One of its ResourceClaims does not exist yet, so the quota cannot count it.",
         }.get(entry.code, "It fits its quota. If it stays gated, check that hwprofiles' controller runs.")
         return
-    held, limits, subject = (
-        line.tallies[quota],
-        quota.limits,
-        f"{quota.resource} of profile {quoted(quota.profile.name)}",
-    )
+    held = line.tallies[quota]
     needs = held.cost_of(entry.asks[quota])
     if entry.code is QuotaCode.TOO_SMALL:
         yield too_small(quota, needs, snapshot)
     elif entry.code is QuotaCode.BUDGET:
         yield budget_spent(quota, snapshot)
     elif entry.code is QuotaCode.PERSON:
-        yield f"Each person may hold {limits.per_person} {subject}, and {entry.person} has {held.people[entry.person]}."
+        yield _person_is_at_limit(quota, entry.person, held)
     else:
         holders = [f"{person} has {count}" for person, count in (+held.people).most_common()]
         more = [f"{len(holders) - _MOST_HOLDERS} others have the rest"] if len(holders) > _MOST_HOLDERS else []
         who = f": {listed([*holders[:_MOST_HOLDERS], *more])}" if holders else ""
-        yield f"The project holds {held.charged} of its {limits.gpus} {subject}{who}."
-        yield (
-            f"It needs {needs} at once."
-            if entry.code is QuotaCode.FULL
-            else "The rest is kept for work that is ahead of it."
-        )
+        yield f"The project holds {held.charged} of its {quota.limits.gpus} {_hardware_of(quota)}{who}."
+        is_first = entry.code is QuotaCode.FULL
+        yield f"It needs {needs} at once." if is_first else "The rest is kept for work that is ahead of it."
     if entry.pods[0].profile != profile_label(quota.profile.name):
         yield "That quota applies because its pods could get the same hardware."

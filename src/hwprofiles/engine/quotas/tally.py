@@ -87,7 +87,7 @@ def ask_of(pods: Sequence[Pod], quota: Quota, quotas: Quotas) -> Ask | None:
     for pod in pods:
         named = sum(count for resource, count in pod.devices.items() if resource in quota.names)
         claimed = {name: count for name in pod.claims if (count := _claimed(name, quota, quotas.snapshot))}
-        if (named or claimed) and _is_on_hardware(pod, quota, quotas):
+        if (named or claimed) and is_on_hardware(pod, quota, quotas):
             note, devices = read_note(pod.quota_note), devices + named
             claims |= claimed
             total = max(total, sum(count for name, count in note.group_devices.items() if name in quota.names))
@@ -117,7 +117,7 @@ def find_claim(name: str, project: str, snapshot: Snapshot) -> ResourceClaim | N
     return snapshot.get(AnyResourceClaim, name, project) or snapshot.get(ResourceClaim, name, project)
 
 
-def _is_on_hardware(pod: Pod, quota: Quota, quotas: Quotas) -> bool:
+def is_on_hardware(pod: Pod, quota: Quota, quotas: Quotas) -> bool:
     """A node that we do not know of may be one of the quota's."""
     if pod.unplaced:
         return quotas.could_reach(quota, pod.unplaced.selector, pod.unplaced.affinity)
