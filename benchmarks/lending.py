@@ -1,4 +1,8 @@
-"""Replays a slice of a trace of training jobs through a real Kueue, with fixed quotas and then with lending."""
+"""Replays a slice of a trace of training jobs through a real Kueue, with fixed quotas and with lending.
+
+The trace's clock stands still while the cluster reacts. If it ran on, each second that a controller takes would count
+as many minutes of waiting.
+"""
 
 import csv
 import io
@@ -6,23 +10,28 @@ import math
 import tarfile
 import time
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from statistics import mean
 from typing import NamedTuple
 
 import click
 
-from benchmarks.harness.results import Result, compared, describe_machine, note, table
-from benchmarks.harness.run import require
+from benchmarks.harness.results import Result, compared, describe_machine, duration, note, table
+from benchmarks.harness.run import require, wait_until
 from benchmarks.harness.sharing import Site, site_in
-from hwprofiles.kube.errors import NotFoundError
 from hwprofiles.model.api import POD
+from hwprofiles.model.kueue_workload import QueuedWork
 from hwprofiles.model.pod import Pod
 from hwprofiles.model.profile_quota import QuotaLimits
 
 _HOUR = 3600
+_STEP_HOURS = 0.5
 _GPUS_PER_NODE = 8
 _LOAD = 0.7
+# Kueue and the Job controller each collect changes for a second before they act on them.
+_QUIET_SECONDS = 3
 
 
 class Job(NamedTuple):
@@ -37,6 +46,8 @@ class Job(NamedTuple):
 class Outcome(NamedTuple):
     delay: float
     """In the trace's hours: from submission to end, less the job's duration. It includes work that was lost."""
+    seconds_to_start: float
+    """The real time from the step that let it start until its pod ran."""
     was_within_guarantee: bool
     starts: int
 
@@ -47,8 +58,7 @@ class Outcome(NamedTuple):
 @click.option("--first-day", default=28, show_default=True)
 @click.option("--days", default=2, show_default=True)
 @click.option("--every", default=10, show_default=True, help="Take one job in so many.")
-@click.option("--seconds-per-hour", default=4.0, show_default=True)
-def main(trace: Path, sandbox: Path, first_day: int, days: int, every: int, seconds_per_hour: float) -> None:
+def main(trace: Path, sandbox: Path, first_day: int, days: int, every: int) -> None:
     """TRACE is an archive with a CSV file for each team. SANDBOX is the folder of one beside which Kueue runs."""
     jobs, machine = _read(trace, first_day * 24, days * 24)[::every], describe_machine()
     teams = {team: [job for job in jobs if job.team == team] for team in sorted({job.team for job in jobs})}
@@ -57,79 +67,111 @@ def main(trace: Path, sandbox: Path, first_day: int, days: int, every: int, seco
         for team, own in teams.items()
     }
     note(f"{len(jobs)} jobs of {len(teams)} teams, with guarantees of {sum(shares.values())} GPUs")
-    fixed, lent = (_replay(sandbox, jobs, shares, seconds_per_hour, may_borrow=each) for each in (False, True))
+    with ThreadPoolExecutor() as threads:
+        fixed, lent = threads.map(partial(_replay, sandbox, jobs, shares), (None, 10_000))
 
-    def row(what: str, chosen: list[Job], at_most: float) -> Result:
-        ours, beside = (mean(outcomes[job].delay for job in chosen) for outcomes in (lent, fixed))
-        return compared(what, f"{ours:.2f} h", f"fixed quotas: {beside:.2f} h", ours / beside, at_most=at_most)
+    def delays(chosen: list[Job]) -> tuple[float, float]:
+        return mean(lent[job].delay for job in chosen), mean(fixed[job].delay for job in chosen)
 
-    results = [row(f"Mean delay of {len(jobs)} jobs, with lending", jobs, 0.25)]
+    ours, beside = delays(jobs)
+    what = f"Mean delay of {len(jobs)} jobs, with lending"
+    results = [compared(what, f"{ours:.2f} h", f"fixed quotas: {beside:.2f} h", ours / beside, at_most=0.25)]
+    within = [job for job in jobs if lent[job].was_within_guarantee]
     for team, own in teams.items():
-        within = [job for job in own if lent[job].was_within_guarantee]
+        ours, beside = delays(chosen := [job for job in within if job.team == team])
+        what = f"The {len(chosen)} of {team}'s {len(own)} jobs that were within its {shares[team]} GPUs"
         results.append(
-            row(f"The {len(within)} of {team}'s {len(own)} jobs that were within its {shares[team]} GPUs", within, 1)
+            Result(what, f"{ours:.2f} h", f"fixed quotas: {beside:.2f} h", None, "no longer", ours <= beside)
         )
+    ours, beside = (max(outcomes[job].seconds_to_start for job in within) for outcomes in (lent, fixed))
+    results.append(
+        Result("The slowest start of those, in real time", duration(ours), f"fixed quotas: {duration(beside)}")
+    )
     results.append(Result("Times that a job gave way", str(sum(each.starts - 1 for each in lent.values()))))
     click.echo(f"{table(results)}\n\n{machine}")
     raise SystemExit(any(result.is_met is False for result in results))
 
 
 def _read(trace: Path, start: int, hours: int) -> list[Job]:
-    """Shorter jobs would be mostly the controllers' own time, and longer ones would outlast the slice."""
+    """Shorter jobs would be lost in the rounding to steps, and longer ones would outlast the slice."""
     jobs = []
     with tarfile.open(trace) as archive:
         for member in archive:
             if member.name.endswith(".csv") and (content := archive.extractfile(member)):
                 for number, line in enumerate(csv.DictReader(io.TextIOWrapper(content))):
-                    submitted, duration = int(line["submission_time"]) / _HOUR - start, int(line["duration"]) / _HOUR
-                    jobs.append(Job(Path(member.name).stem, f"job-{number}", submitted, duration, int(line["num_gpu"])))
+                    submitted, length = int(line["submission_time"]) / _HOUR - start, int(line["duration"]) / _HOUR
+                    jobs.append(Job(Path(member.name).stem, f"job-{number}", submitted, length, int(line["num_gpu"])))
     chosen = (job for job in jobs if 0 <= job.submitted < hours and 1 <= job.hours <= 12 and job.gpus <= _GPUS_PER_NODE)
-    return sorted(chosen, key=lambda job: (job.submitted, job))
+    in_order = sorted(chosen, key=lambda job: (job.submitted, job))
+    return [job._replace(submitted=_in_steps(job.submitted), hours=_in_steps(job.hours)) for job in in_order]
 
 
-def _replay(
-    sandbox: Path, jobs: list[Job], shares: dict[str, int], pace: float, *, may_borrow: bool
-) -> dict[Job, Outcome]:
+def _in_steps(hours: float) -> float:
+    return round(hours / _STEP_HOURS) * _STEP_HOURS
+
+
+class _Activity:
+    """When the pods and Workloads of some projects last changed, and when each pod began to run."""
+
+    def __init__(self, site: Site, projects: set[str]) -> None:
+        self._projects = projects
+        self._changed_at = 0.0
+        self.running_since: dict[str, float] = {}
+        self.pods = site.watch(Pod, self._note)
+        site.watch(QueuedWork, self._note)
+
+    def await_quiet(self) -> None:
+        self._changed_at = time.monotonic()
+        wait_until(lambda: time.monotonic() - self._changed_at > _QUIET_SECONDS, "the cluster to stop changing")
+
+    def _note(self, old: Pod | QueuedWork | None, new: Pod | QueuedWork | None) -> None:
+        if (changed := new or old) and changed.namespace in self._projects:
+            self._changed_at = time.monotonic()
+            if isinstance(new, Pod) and new.phase == "Running":
+                self.running_since.setdefault(new.key, self._changed_at)
+
+
+def _replay(sandbox: Path, jobs: list[Job], shares: dict[str, int], borrow: int | None) -> dict[Job, Outcome]:
     """A job that gives way begins again from its start."""
     with site_in(sandbox) as site:
         require(site.has_kueue, "the sandbox has no Kueue")
-        profile = site.add_profile(nodes=math.ceil(sum(shares.values()) / _GPUS_PER_NODE))
-        projects = {team: f"{profile}-{team}" for team in shares}
+        projects = {team: f"{'lent' if borrow else 'fixed'}-{int(time.time())}-{team}" for team in shares}
+        profile = site.add_profile(math.ceil(sum(shares.values()) / _GPUS_PER_NODE))
         for team, share in shares.items():
-            site.add_project(projects[team], profile, QuotaLimits(share, borrow=10_000 if may_borrow else None))
+            site.add_project(projects[team], profile, QuotaLimits(share, borrow=borrow))
         site.lend(profile)
         for project in projects.values():
             site.await_quota(project, profile)
-        pods, to_submit = site.watch_pods(lambda *_: None), list(reversed(jobs))
+        activity, to_submit = _Activity(site, set(projects.values())), list(reversed(jobs))
         by_owner = {(projects[job.team], job.name): job for job in jobs}
-        active: dict[Job, bool] = {}
-        started: dict[Job, dict[str, float]] = defaultdict(dict)
-        outcomes, began = dict[Job, Outcome](), time.monotonic()
-        while to_submit or active:
-            now = (time.monotonic() - began) / pace
-            require(now < 20 * jobs[-1].submitted, f"{len(active)} jobs never ended")
-            while to_submit and to_submit[-1].submitted <= now:
+        is_within: dict[Job, bool] = {}
+        """For each job that was submitted and has not ended."""
+        starts: dict[Job, dict[str, tuple[float, float]]] = defaultdict(dict)
+        running, ends, outcomes = dict[Job, Pod](), dict[Job, float](), dict[Job, Outcome]()
+        while to_submit or is_within:
+            require(to_submit or ends, f"{len(is_within)} jobs never started")
+            now, began = min([*ends.values(), *(job.submitted for job in to_submit[-1:])]), time.monotonic()
+            for job, pod in running.items():
+                if ends[job] == now:
+                    ended = {"status": {"phase": "Succeeded"}}
+                    site.client.patch(POD, pod.name, pod.namespace, ended, subresource="status")
+                    at, seconds = starts[job][pod.name]
+                    outcomes[job] = Outcome(at - job.submitted, seconds, is_within.pop(job), len(starts[job]))
+            while to_submit and to_submit[-1].submitted == now:
                 job = to_submit.pop()
-                active[job] = job.gpus + sum(each.gpus for each in active if each.team == job.team) <= shares[job.team]
+                wanted = job.gpus + sum(each.gpus for each in is_within if each.team == job.team)
+                is_within[job] = wanted <= shares[job.team]
                 site.submit(projects[job.team], profile, job.name, job.gpus)
-            for pod in pods.all():
-                owner = by_owner.get((pod.namespace, pod.owner_name))
-                if not (owner and owner in active and pod.phase == "Running") or pod.is_terminating:
-                    continue
-                if now - started[owner].setdefault(pod.name, now) >= owner.hours and _end(site, pod):
-                    outcomes[owner] = Outcome(
-                        now - owner.submitted - owner.hours, active.pop(owner), len(started[owner])
-                    )
-            time.sleep(0.05)
+            activity.await_quiet()
+            running = {
+                by_owner[pod.namespace, pod.owner_name]: pod
+                for pod in activity.pods.all()
+                if pod.phase == "Running" and not pod.is_terminating and (pod.namespace, pod.owner_name) in by_owner
+            }
+            for job, pod in running.items():
+                starts[job].setdefault(pod.name, (now, activity.running_since[pod.key] - began))
+            ends = {job: starts[job][pod.name][0] + job.hours for job, pod in running.items()}
     return outcomes
-
-
-def _end(site: Site, pod: Pod) -> bool:
-    try:
-        site.client.patch(POD, pod.name, pod.namespace, {"status": {"phase": "Succeeded"}}, subresource="status")
-    except NotFoundError:
-        return False
-    return True
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 from benchmarks.harness import objects
 from benchmarks.harness.programs import HWP, finish
@@ -13,12 +14,14 @@ from hwprofiles.kube.cache import Cache
 from hwprofiles.kube.client import Client
 from hwprofiles.kube.reflector import Reflector
 from hwprofiles.model import names
+from hwprofiles.model.api import Stored
 from hwprofiles.model.kueue import ClusterQueue
 from hwprofiles.model.objects import Json, name_of, namespace_of
-from hwprofiles.model.pod import Pod
 from hwprofiles.model.profile_quota import PROFILE_QUOTA, ProfileQuota, QuotaLimits
 from hwprofiles.sandbox import lifecycle
 from hwprofiles.sandbox.folder import Folder
+
+M = TypeVar("M", bound=Stored)
 
 
 class Site:
@@ -78,8 +81,8 @@ class Site:
             JOB, {"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": {"template": {"spec": pod}}}
         )
 
-    def watch_pods(self, listener: Callable[[Pod | None, Pod | None], object], project: str = "") -> Cache[Pod]:
-        cache = Cache(Pod)
+    def watch(self, model: type[M], listener: Callable[[M | None, M | None], object], project: str = "") -> Cache[M]:
+        cache = Cache(model)
         cache.on_change(listener)
         reflector = Reflector(self.client, cache, project)
         reflector.start()

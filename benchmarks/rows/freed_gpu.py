@@ -41,7 +41,7 @@ class Line:
             site.await_quota(profile, profile)
         if held_by == "Kueue":
             site.lend(profile)
-        self._pods = site.watch_pods(self._see, profile)
+        self._pods = site.watch(Pod, self._see, profile)
         for number in range(_LIMIT + _HANDOVERS + 2):
             site.submit(profile, profile, f"job-{number}")
         wait_until(lambda: len(self._running()) == _LIMIT, f"{_LIMIT} pods under {held_by}")
