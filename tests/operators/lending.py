@@ -10,15 +10,18 @@ import pytest
 from hwprofiles.engine.launch.job import JOB
 from hwprofiles.model import names
 from hwprofiles.model.api import POD
+from hwprofiles.model.dra import class_resource
 from hwprofiles.model.kueue import ClusterQueue, LocalQueue, ResourceFlavor
 from hwprofiles.model.objects import dig, name_of
 from hwprofiles.operations.snapshot import read_table
 from hwprofiles.sandbox.folder import Folder
+from tests.kueue.cases import MAPPED
 from tests.operators.conftest import KUBECONFIG
+from tests.support import dra
 from tests.support.cluster import Cluster, unique
 from tests.support.inventory import publish
 from tests.support.manifests import parsed
-from tests.support.profiles import GPU
+from tests.support.profiles import GPU, profile
 from tests.support.quotas import finish, gated, running
 from tests.support.sharing import model_profile
 from tests.support.waiting import eventually
@@ -78,6 +81,15 @@ class Site:
         eventually(lambda: dig(self.cluster.client.create(JOB, probe, dry_run=True), "spec", "suspend"))
         self.cluster.wait_for_webhook_configurations()
         return result
+
+    def lend_another(self, body):
+        """From now on, the teams use this profile."""
+        self.profile = name = name_of(body)
+        for team in self.teams:
+            team.profile = name
+        self.cluster.cleanup.callback(self.cluster.kubectl, "delete", "resourceflavor", name, "--wait=false")
+        publish(self.cluster, body, self.teams[0].project)
+        self.enable()
 
 
 @pytest.fixture
@@ -197,6 +209,55 @@ def test_a_job_on_several_nodes_starts_whole(site):
 
     site.cluster.kubectl("delete", "job/own", "-n", other.project)
     eventually(lambda: team.running() == ["train", "train"])
+
+
+def test_a_pool_without_nodes_gets_a_pending_pod_for_its_autoscaler(site):
+    team, name = site.teams[0], unique("pool")
+    pool = {"name": name, "labels": {"accelerator": name}, "allocatable": {"cpu": 64, GPU: 4}, "maxNodes": 1}
+    site.cluster.settings(nodePools=[pool])
+    site.lend_another(model_profile(name, projects=team.project))
+
+    team.submit("first", 4)
+
+    def unschedulable():
+        pods = site.cluster.client.items(POD, team.project)
+        return [each for each in pods if dig(each, "status", "conditions", 0, "reason") == "Unschedulable"]
+
+    [pending] = eventually(unschedulable)
+    assert pending["spec"]["nodeSelector"] == pool["labels"]
+    site.cluster.make_node(allocatable={GPU: 4}, labels=pool["labels"], taints=[GPU])
+    eventually(lambda: team.running() == ["first"])
+
+
+def test_dra_devices_are_borrowed_and_taken_back(site):
+    cluster, name = site.cluster, unique("dra")
+    if MAPPED not in cluster.kubectl("get", "configmaps", "-n", "kueue-system", "-o", "yaml").stdout:
+        pytest.skip(f"Kueue's resources.deviceClassMappings does not map {MAPPED}.")
+    node = cluster.make_node(labels={"accelerator": name})
+    cluster.create(dra.device_class(MAPPED, driver=MAPPED))
+    cluster.create(dra.resource_slice(node, 2, driver=MAPPED))
+    for team in site.teams:
+        cluster.create(dra.claim_template(dra.wanting(of=MAPPED), namespace=team.project))
+    ranges, placement = {class_resource(MAPPED): "0:0:2"}, {"nodeSelector": {"accelerator": name}}
+    site.lend_another(profile(name, ranges, namespace="kube-public", node=placement))
+    for team in site.teams:
+        site.set_quota(team, "--gpus", 1, "--borrow", 1)
+    borrower, owner = site.teams
+
+    def submit(team, job_name):
+        body = job(name, name=job_name, namespace=team.project)
+        spec = body["spec"]["template"]["spec"]
+        spec["resourceClaims"] = dra.from_templates("gpu")
+        spec["containers"][0]["resources"] = {"claims": [{"name": "claim-0"}]}
+        cluster.kubectl("create", "-f", "-", stdin=body, user=team.member)
+        eventually(lambda: job_name in team.running())
+
+    submit(borrower, "a")
+    submit(borrower, "b")
+    submit(owner, "own")
+
+    assert borrower.running() == ["a"]
+    eventually(lambda: borrower.why("b") == ["gave-way"])
 
 
 def test_an_owner_who_waits_behind_scattered_borrowers_is_told_so(site):
