@@ -1,6 +1,6 @@
-"""What release 0.1.0 made with its own code comes through an upgrade whole. Each test builds on those before it.
+"""What each earlier release made with its own code comes through an upgrade whole. Each test builds on those before it.
 
-`make test-upgrade` runs this file. It takes that release from the git history, and installs it once.
+`make test-upgrade` runs this file. It takes the releases from the git history, and installs each once.
 """
 
 import json
@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from hwprofiles.model import names
-from hwprofiles.model.api import POD
+from hwprofiles.model.api import HARDWARE_PROFILE, POD
 from hwprofiles.model.objects import dig
 from hwprofiles.sandbox import lifecycle, processes, tools
 from hwprofiles.sandbox.folder import Folder
@@ -28,17 +28,19 @@ from tests.support.workloads import deployment, pod
 
 pytestmark = [pytest.mark.cluster, pytest.mark.timeout(1800)]
 
-COMMIT = "26526b8b0e063f2c00fe6b9c3d7ed795541864f1"
-COMMIT_OF_0_2 = "27d0c29"
+COMMITS = {"0.1.0": "26526b8", "0.2.0": "27d0c29"}
 HERE = Path(__file__).parent
 WORKLOADS = HERE / "upgraded-workloads.yaml"
 PROJECT = "vision"
 PODS = 9
+LIMITED = "limited"
+"""A project with a quota for a profile, which 0.1.0 did not have."""
 GENERATED = f"HardwareProfile {PROJECT}/training"
 """The GPU cluster's profile, which the controller sizes anew."""
 GPU = "nvidia.com/gpu"
 SETTINGS = {"supportContact": "platform@example.com"}
 GUARDS = {"requireProfile": "Accelerators", "reservedTaints": [GPU]}
+GROUPINGS = ("--by=project", "--by=profile", "--by=person")
 WORKLOAD_KINDS = "deployments,replicasets,statefulsets,controllerrevisions,jobs,cronjobs,pods"
 ADMINS_KINDS = "hardwareprofiles,runtimeimages,settings,fabrics,gpuclusters,resourcequotas,nodes"
 
@@ -49,6 +51,7 @@ def run(*command, **options):
 
 @dataclass(frozen=True)
 class EarlierRelease:
+    version: str
     checkout: Path
 
     @property
@@ -62,24 +65,23 @@ class EarlierRelease:
 @dataclass(frozen=True)
 class Upgraded:
     cluster: Cluster
+    version: str
     has_guards: bool
     workloads: dict
-    """These two are from before the upgrade."""
+    """These are from before the upgrade."""
     admins_objects: dict
+    usage: dict
+    pods_under_quota: list
 
 
-@pytest.fixture(scope="session")
-def earlier(pytestconfig):
-    return installed(COMMIT, pytestconfig)
-
-
-def installed(commit, pytestconfig):
-    checkout = pytestconfig.cache.mkdir(f"release-{commit[:7]}")
+def installed(version, pytestconfig):
+    commit = COMMITS[version]
+    checkout = pytestconfig.cache.mkdir(f"release-{commit}")
     if not (checkout / "Makefile").exists():
         run("git", "archive", f"--output={checkout / 'source.tar'}", commit, cwd=pytestconfig.rootpath)
         run("tar", "-xf", "source.tar", cwd=checkout)
     run("make", "VENV=.venv", ".venv/installed-sandbox", cwd=checkout)
-    return EarlierRelease(checkout)
+    return EarlierRelease(version, checkout)
 
 
 def as_a_sandbox(earlier, folder):
@@ -107,10 +109,18 @@ def with_helm(earlier, folder):
         release.start_servers()
 
 
-@pytest.fixture(scope="module", params=[(as_a_sandbox, False), (with_helm, True)], ids=["sandbox", "helm-and-guards"])
-def upgraded(request, earlier, tmp_path_factory):
-    way, has_guards = request.param
-    folder = Folder(tmp_path_factory.mktemp("upgrade"))
+UPGRADES = {
+    "0.1.0-sandbox": ("0.1.0", as_a_sandbox, False),
+    "0.1.0-helm-and-guards": ("0.1.0", with_helm, True),
+    "0.2.0-sandbox-and-guards": ("0.2.0", as_a_sandbox, True),
+    "0.2.0-helm": ("0.2.0", with_helm, False),
+}
+
+
+@pytest.fixture(scope="module", params=UPGRADES.values(), ids=UPGRADES)
+def upgraded(request, pytestconfig, tmp_path_factory):
+    version, way, has_guards = request.param
+    earlier, folder = installed(version, pytestconfig), Folder(tmp_path_factory.mktemp("upgrade"))
     try:
         steps = way(earlier, folder)
         cluster = next(steps)
@@ -122,17 +132,33 @@ def upgraded(request, earlier, tmp_path_factory):
         apply_workloads(cluster)
         eventually(lambda: len(running_pods(cluster)) == PODS, timeout=180)
         cluster.settings(**SETTINGS, **(GUARDS if has_guards else {}))
-        before = workloads(cluster), admins_objects(cluster)
-        assert names.CREATED_BY not in json.dumps(before), "The earlier release did not write this."
+        usage, under_quota = ({"usage": []}, []) if version == "0.1.0" else usage_under_a_quota(earlier, cluster)
+        before = workloads(cluster), admins_objects(cluster), usage, under_quota
 
         next(steps, None)
 
         with closing((cluster := Cluster(folder)).client):
-            # Only today's controller writes this, so it has then seen the GPU cluster.
+            # Only today's controller writes both of these, so it has then seen the profiles and the GPU cluster.
+            eventually(lambda: dig(cluster.client.get(HARDWARE_PROFILE, "a100", "kube-public"), "status", "room"))
             eventually(lambda: names.DEFAULT_PER_ACCELERATOR in admins_objects(cluster)[GENERATED][0]["annotations"])
-            yield Upgraded(cluster, has_guards, *before)
+            yield Upgraded(cluster, version, has_guards, *before)
     finally:
         discard_sandbox(folder)
+
+
+def usage_under_a_quota(earlier, cluster):
+    """Returns the earlier release's own report, and the two pods of five that its quota lets run."""
+    cluster.make_project(LIMITED)
+    earlier.hwp(cluster.folder, "quota", "set", LIMITED, "--profile=l40s", "--gpus=2", "--yes")
+    cluster.create(deployment("l40s", namespace=LIMITED, replicas=5))
+    pods = eventually(lambda: len(found := running(cluster, LIMITED, "l40s")) == 2 and found)
+
+    def usage():
+        with cluster.stopped(CONTROLLER):  # It stores usage when it stops.
+            found = json.loads(earlier.hwp(cluster.folder, "usage", *GROUPINGS, "-o", "json").stdout)
+        return LIMITED in {each["project"] for each in found["usage"]} and found
+
+    return eventually(usage), pods
 
 
 def apply_workloads(cluster):
@@ -186,10 +212,10 @@ def test_profiles_settings_and_the_gpu_cluster_with_its_nodes_are_as_they_were(u
 def test_only_the_gpu_cluster_s_workload_is_outdated_and_doctor_finds_no_error(upgraded):
     states = {each["name"]: each["state"] for each in report(upgraded.cluster, "workloads", "-n", PROJECT)["workloads"]}
 
+    outdated = {"on-fabric": "outdated"} if upgraded.version == "0.1.0" else {}
     assert {name: state for name, state in states.items() if state != "current"} == {
-        "no-profile": "no-profile",
-        "on-fabric": "outdated",
-    }
+        "no-profile": "no-profile"
+    } | outdated
     assert len(states) == 8
     eventually(lambda: upgraded.cluster.hwp("doctor", "-n", PROJECT, check=True))
 
@@ -238,6 +264,19 @@ def test_the_older_workloads_usage_is_counted(upgraded):
     assert {each["profile"] for each in totals} >= {"a100", "l40s", "training"}
 
 
+def test_the_usage_that_was_stored_is_still_counted(upgraded):
+    def by_account(found):
+        return {(each["project"], each["profile"], each["person"], each["resource"]): each for each in found["usage"]}
+
+    now = report(upgraded.cluster, "usage", *GROUPINGS)
+
+    for account, before in by_account(upgraded.usage).items():
+        assert all(
+            by_account(now)[account][field] >= before[field] for field in ("acceleratorHours", "podHours", "cost")
+        )
+    assert now["from"] == upgraded.usage.get("from", now["from"])
+
+
 def test_a_refresh_still_moves_a_workload_to_its_changed_profile(upgraded):
     cluster = upgraded.cluster
     cluster.hwp("update", "own", "-n", PROJECT, "--cpu=1:3:4", check=True)
@@ -250,23 +289,15 @@ def test_a_refresh_still_moves_a_workload_to_its_changed_profile(upgraded):
     eventually(lambda: refreshed_cpu() == "3")
 
 
-def test_a_quota_of_release_0_2_holds_before_during_and_after_its_conversion(pytestconfig, tmp_path):
-    earlier, folder = installed(COMMIT_OF_0_2, pytestconfig), Folder(tmp_path)
-    try:
-        steps = with_helm(earlier, folder)
-        cluster = next(steps)
-        earlier.hwp(folder, "quota", "set", PROJECT, "--profile=a100", "--gpus=2", "--yes")
-        cluster.create(deployment("a100", namespace=PROJECT, replicas=5))
-        before = eventually(lambda: len(pods := running(cluster, PROJECT, "a100")) == 2 and pods)
-        next(steps, None)
+def test_an_earlier_quota_holds_before_during_and_after_its_conversion(upgraded):
+    if not upgraded.pods_under_quota:
+        pytest.skip(f"Release {upgraded.version} had no quotas for profiles.")
+    cluster = upgraded.cluster
+    assert "Run: hwp quota migrate" in cluster.hwp("quota", "get", LIMITED, check=True).stderr
 
-        with closing((cluster := Cluster(folder)).client):
-            assert "Run: hwp quota migrate" in cluster.hwp("quota", "get", PROJECT, check=True).stderr
-            cluster.hwp("quota", "migrate", check=True)
-            cluster.kubectl("scale", "deployment/work", "--replicas=6", "-n", PROJECT)
+    cluster.hwp("quota", "migrate", check=True)
+    cluster.kubectl("scale", "deployment/work", "--replicas=6", "-n", LIMITED)
 
-            eventually(lambda: len(gated(cluster, PROJECT)) == 4, timeout=120)
-            assert running(cluster, PROJECT, "a100") == before
-            assert "hwprofiles-a100" not in cluster.kubectl("get", "resourcequotas", "-n", PROJECT).stdout
-    finally:
-        discard_sandbox(folder)
+    eventually(lambda: len(gated(cluster, LIMITED)) == 4, timeout=120)
+    assert running(cluster, LIMITED, "l40s") == upgraded.pods_under_quota
+    assert "hwprofiles-l40s" not in cluster.kubectl("get", "resourcequotas", "-n", LIMITED).stdout
