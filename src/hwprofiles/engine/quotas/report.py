@@ -13,7 +13,7 @@ from hwprofiles.engine.quotas.budget import budget_in_words
 from hwprofiles.engine.quotas.codes import QuotaCode
 from hwprofiles.engine.quotas.line import Entry, Line, line_of
 from hwprofiles.engine.quotas.quota import Quota, Quotas, accelerators_in
-from hwprofiles.engine.quotas.tally import UNCOUNTABLE, Tally, person_in
+from hwprofiles.engine.quotas.tally import OTHERS, UNCOUNTABLE, Tally, person_in
 from hwprofiles.model.finding import Finding, Fix
 from hwprofiles.model.kueue import ClusterQueue, LocalQueue
 from hwprofiles.model.kueue_workload import QueuedWork
@@ -232,9 +232,11 @@ def _hardware_of(quota: Quota) -> str:
 
 
 def _person_is_at_limit(quota: Quota, person: str, held: Tally) -> str:
-    return (
-        f"Each person may hold {quota.limits.per_person} {_hardware_of(quota)}, and {person} has {held.people[person]}."
-    )
+    return f"Each person may hold {quota.limits.per_person} {_hardware_of(quota)}, and {_holds(person, held)}."
+
+
+def _holds(person: str, held: Tally) -> str:
+    return f"{person} {'have' if person == OTHERS else 'has'} {held.people[person]}"
 
 
 def _profile_of(entry: Entry) -> str:
@@ -259,7 +261,7 @@ def _why(entry: Entry, line: Line, snapshot: Snapshot) -> Iterator[str]:
     elif entry.code is QuotaCode.PERSON:
         yield _person_is_at_limit(quota, entry.person, held)
     else:
-        holders = [f"{person} has {count}" for person, count in (+held.people).most_common()]
+        holders = [_holds(person, held) for person, _ in (+held.people).most_common()]
         more = [f"{len(holders) - _MOST_HOLDERS} others have the rest"] if len(holders) > _MOST_HOLDERS else []
         who = f": {listed([*holders[:_MOST_HOLDERS], *more])}" if holders else ""
         yield f"The project holds {held.charged} of its {quota.limits.gpus} {_hardware_of(quota)}{who}."
