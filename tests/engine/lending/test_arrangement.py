@@ -63,6 +63,19 @@ def test_what_a_project_holds_outside_the_queue_comes_off_its_share(outside, sha
     assert (found["ClusterQueue hwprofiles.h100.team"], found["Cohort hwprofiles.h100"][0]) == (share, spare)
 
 
+def test_a_project_outside_the_audience_has_no_default_quota_but_takes_room():
+    ours = {"flavor": "h100", "projects": "team", "default-quota": "gpus=2"}
+    lent = queue_profile("h100", "h100", annotations={f"hwprofiles.dev/{key}": value for key, value in ours.items()})
+    older = stored_pod("older", "h100", project="other", gpu=3)
+    quotas = Quotas(snapshot_of(lent, *LENT[1:], older))
+
+    assert [len(quotas.of(project)) for project in ("team", "other")] == [1, 0]
+    assert gpu_quotas(lent, older) == {
+        "Cohort hwprofiles.h100": (11, None),
+        "ClusterQueue hwprofiles.h100.team": (2, 0),
+    }
+
+
 @pytest.mark.parametrize(("labels", "queues"), [({"hwprofiles.dev/flavor": "h100"}, 2), ({}, 1)])
 def test_a_person_gets_a_queue_only_for_work_that_admission_put_there(labels, queues):
     template = {"metadata": {"labels": labels}, "spec": {}}

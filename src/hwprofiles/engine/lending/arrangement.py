@@ -9,9 +9,10 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from hwprofiles.engine.lending.hardware import FlavorHardware
+from hwprofiles.engine.profiles.exemption import is_exempt
 from hwprofiles.engine.quotas import queues, tally
 from hwprofiles.engine.quotas.codes import QuotaCode
-from hwprofiles.engine.quotas.quota import Quota, Quotas
+from hwprofiles.engine.quotas.quota import Quota, Quotas, default_for, resolve
 from hwprofiles.engine.quotas.tally import Tally
 from hwprofiles.engine.sharing.audience import audience_of
 from hwprofiles.model import names, syntax
@@ -55,11 +56,13 @@ class Arrangement:
         self._snapshot = snapshot = quotas.snapshot
         self._audience = set(audience_of(profile, snapshot))
         projects = sorted(self._audience | {each.name for each in snapshot.all(Namespace)})
-        self.held: dict[Quota, Tally] = {
-            quota: tally.count(quota, quotas, filter(tally.has_started, snapshot.all(Pod, project)))
-            for project in projects
-            for quota in quotas.for_profile(profile, project)[:1]
-        }
+        self.held: dict[Quota, Tally] = {}
+        for project in projects:
+            found = quotas.for_profile(profile, project)
+            # A project outside the audience has no quota, but what it holds takes room.
+            quota = found[0] if found else resolve(default_for(profile, project), snapshot)
+            if isinstance(quota, Quota) and not is_exempt(project, snapshot):
+                self.held[quota] = tally.count(quota, quotas, filter(tally.has_started, snapshot.all(Pod, project)))
 
     @cached_property
     def hardware(self) -> FlavorHardware:

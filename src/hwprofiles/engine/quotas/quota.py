@@ -1,4 +1,4 @@
-"""The quotas that are in force in a project: its own ProfileQuotas, and the defaults of the other profiles."""
+"""The quotas that are in force in a project: its own ProfileQuotas, and the defaults of its other profiles."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -114,7 +114,8 @@ class Quotas:
         found = [each for each in own if isinstance(each, Quota)]
         scope, covered = menu.scope_of(project, snapshot.settings), {quota.profile.key for quota in found}
         for profile in snapshot.select(Profile, has_default):
-            if profile.namespace in scope and profile.key not in covered:
+            is_offered = profile.namespace in scope and menu.is_in_audience(profile, project, snapshot)
+            if is_offered and profile.key not in covered:
                 blank = default_for(profile, project)
                 kept = next((each for each in stored if each.is_default and each.name == blank.name), blank)
                 found += [quota] if isinstance(quota := resolve(kept, snapshot), Quota) else []

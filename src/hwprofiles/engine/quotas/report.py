@@ -236,7 +236,7 @@ def _person_is_at_limit(quota: Quota, person: str, held: Tally) -> str:
 
 
 def _holds(person: str, held: Tally) -> str:
-    return f"{person} {'have' if person == OTHERS else 'has'} {held.people[person]}"
+    return f"{'work that names no person' if person == OTHERS else person} has {held.people[person]}"
 
 
 def _profile_of(entry: Entry) -> str:
