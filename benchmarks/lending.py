@@ -9,7 +9,7 @@ import io
 import math
 import tarfile
 import time
-from collections import defaultdict
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -32,6 +32,7 @@ _GPUS_PER_NODE = 8
 _LOAD = 0.7
 # Kueue and the Job controller each collect changes for a second before they act on them.
 _QUIET_SECONDS = 3
+_SUCCEEDED = {"status": {"phase": "Succeeded"}}
 
 
 class Job(NamedTuple):
@@ -49,7 +50,13 @@ class Outcome(NamedTuple):
     seconds_to_start: float
     """The real time from the step that let it start until its pod ran."""
     was_within_guarantee: bool
-    starts: int
+    gave_way: int
+
+
+class _Run(NamedTuple):
+    pods: set[str]
+    since: float
+    seconds_to_start: float
 
 
 @click.command()
@@ -57,8 +64,9 @@ class Outcome(NamedTuple):
 @click.argument("sandbox", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--first-day", default=28, show_default=True)
 @click.option("--days", default=2, show_default=True)
-@click.option("--every", default=10, show_default=True, help="Take one job in so many.")
-def main(trace: Path, sandbox: Path, first_day: int, days: int, every: int) -> None:
+@click.option("--every", default=5, show_default=True, help="Take one job in so many.")
+@click.option("--whole-nodes", is_flag=True, help="Run each job as one pod, and not as one pod for each GPU.")
+def main(trace: Path, sandbox: Path, first_day: int, days: int, every: int, whole_nodes: bool) -> None:
     """TRACE is an archive with a CSV file for each team. SANDBOX is the folder of one beside which Kueue runs."""
     jobs, machine = _read(trace, first_day * 24, days * 24)[::every], describe_machine()
     teams = {team: [job for job in jobs if job.team == team] for team in sorted({job.team for job in jobs})}
@@ -68,7 +76,7 @@ def main(trace: Path, sandbox: Path, first_day: int, days: int, every: int) -> N
     }
     note(f"{len(jobs)} jobs of {len(teams)} teams, with guarantees of {sum(shares.values())} GPUs")
     with ThreadPoolExecutor() as threads:
-        fixed, lent = threads.map(partial(_replay, sandbox, jobs, shares), (None, 10_000))
+        fixed, lent = threads.map(partial(_replay, sandbox, jobs, shares, whole_nodes), (None, 10_000))
 
     def delays(chosen: list[Job]) -> tuple[float, float]:
         return mean(lent[job].delay for job in chosen), mean(fixed[job].delay for job in chosen)
@@ -87,7 +95,7 @@ def main(trace: Path, sandbox: Path, first_day: int, days: int, every: int) -> N
     results.append(
         Result("The slowest start of those, in real time", duration(ours), f"fixed quotas: {duration(beside)}")
     )
-    results.append(Result("Times that a job gave way", str(sum(each.starts - 1 for each in lent.values()))))
+    results.append(Result("Times that a job gave way", str(sum(each.gave_way for each in lent.values()))))
     click.echo(f"{table(results)}\n\n{machine}")
     raise SystemExit(any(result.is_met is False for result in results))
 
@@ -116,22 +124,29 @@ class _Activity:
     def __init__(self, site: Site, projects: set[str]) -> None:
         self._projects = projects
         self._changed_at = 0.0
-        self.running_since: dict[str, float] = {}
-        self.pods = site.watch(Pod, self._note)
+        self._running_since: dict[str, float] = {}
+        self._pods = site.watch(Pod, self._note)
         site.watch(QueuedWork, self._note)
 
     def await_quiet(self) -> None:
         self._changed_at = time.monotonic()
         wait_until(lambda: time.monotonic() - self._changed_at > _QUIET_SECONDS, "the cluster to stop changing")
 
+    def running_pods(self, project: str, job: str) -> dict[str, float]:
+        """By name, with the time since which each runs."""
+        pods = (pod for pod in self._pods.all(project) if pod.owner_name == job and not pod.is_terminating)
+        return {pod.name: self._running_since[pod.key] for pod in pods if pod.phase == "Running"}
+
     def _note(self, old: Pod | QueuedWork | None, new: Pod | QueuedWork | None) -> None:
         if (changed := new or old) and changed.namespace in self._projects:
             self._changed_at = time.monotonic()
             if isinstance(new, Pod) and new.phase == "Running":
-                self.running_since.setdefault(new.key, self._changed_at)
+                self._running_since.setdefault(new.key, self._changed_at)
 
 
-def _replay(sandbox: Path, jobs: list[Job], shares: dict[str, int], borrow: int | None) -> dict[Job, Outcome]:
+def _replay(
+    sandbox: Path, jobs: list[Job], shares: dict[str, int], as_one_pod: bool, borrow: int | None
+) -> dict[Job, Outcome]:
     """A job that gives way begins again from its start."""
     with site_in(sandbox) as site:
         require(site.has_kueue, "the sandbox has no Kueue")
@@ -143,34 +158,34 @@ def _replay(sandbox: Path, jobs: list[Job], shares: dict[str, int], borrow: int 
         for project in projects.values():
             site.await_quota(project, profile)
         activity, to_submit = _Activity(site, set(projects.values())), list(reversed(jobs))
-        by_owner = {(projects[job.team], job.name): job for job in jobs}
         is_within: dict[Job, bool] = {}
         """For each job that was submitted and has not ended."""
-        starts: dict[Job, dict[str, tuple[float, float]]] = defaultdict(dict)
-        running, ends, outcomes = dict[Job, Pod](), dict[Job, float](), dict[Job, Outcome]()
+        running, outcomes, gave_way = dict[Job, _Run](), dict[Job, Outcome](), Counter[Job]()
         while to_submit or is_within:
-            require(to_submit or ends, f"{len(is_within)} jobs never started")
-            now, began = min([*ends.values(), *(job.submitted for job in to_submit[-1:])]), time.monotonic()
-            for job, pod in running.items():
-                if ends[job] == now:
-                    ended = {"status": {"phase": "Succeeded"}}
-                    site.client.patch(POD, pod.name, pod.namespace, ended, subresource="status")
-                    at, seconds = starts[job][pod.name]
-                    outcomes[job] = Outcome(at - job.submitted, seconds, is_within.pop(job), len(starts[job]))
+            require(to_submit or running, f"{len(is_within)} jobs never started")
+            ends = (run.since + job.hours for job, run in running.items())
+            now, began = min([*ends, *(job.submitted for job in to_submit[-1:])]), time.monotonic()
+            for job in [job for job, run in running.items() if run.since + job.hours == now]:
+                run = running.pop(job)
+                for pod in run.pods:
+                    site.client.patch(POD, pod, projects[job.team], _SUCCEEDED, subresource="status")
+                outcomes[job] = Outcome(
+                    run.since - job.submitted, run.seconds_to_start, is_within.pop(job), gave_way[job]
+                )
             while to_submit and to_submit[-1].submitted == now:
                 job = to_submit.pop()
                 wanted = job.gpus + sum(each.gpus for each in is_within if each.team == job.team)
                 is_within[job] = wanted <= shares[job.team]
-                site.submit(projects[job.team], profile, job.name, job.gpus)
+                pods = 1 if as_one_pod else job.gpus
+                site.submit(projects[job.team], profile, job.name, job.gpus // pods, pods)
             activity.await_quiet()
-            running = {
-                by_owner[pod.namespace, pod.owner_name]: pod
-                for pod in activity.pods.all()
-                if pod.phase == "Running" and not pod.is_terminating and (pod.namespace, pod.owner_name) in by_owner
-            }
-            for job, pod in running.items():
-                starts[job].setdefault(pod.name, (now, activity.running_since[pod.key] - began))
-            ends = {job: starts[job][pod.name][0] + job.hours for job, pod in running.items()}
+            for job in is_within:
+                since = activity.running_pods(projects[job.team], job.name)
+                if job in running and running[job].pods != since.keys():
+                    gave_way[job] += 1
+                    del running[job]
+                if job not in running and len(since) == (1 if as_one_pod else job.gpus):
+                    running[job] = _Run(set(since), now, max(since.values()) - began)
     return outcomes
 
 

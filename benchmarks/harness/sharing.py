@@ -74,12 +74,11 @@ class Site:
             f"--kubeconfig={self.folder.kubeconfig}",
         )
 
-    def submit(self, project: str, profile: str, name: str, gpus: int = 1) -> None:
+    def submit(self, project: str, profile: str, name: str, gpus: int = 1, pods: int = 1) -> None:
         pod = objects.new_pod(project, gpus=gpus)["spec"] | {"restartPolicy": "Never"}
         metadata = {"name": name, "namespace": project, "annotations": {names.PROFILE_NAME: profile}}
-        self.client.create(
-            JOB, {"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": {"template": {"spec": pod}}}
-        )
+        spec = {"parallelism": pods, "completions": pods, "template": {"spec": pod}}
+        self.client.create(JOB, {"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": spec})
 
     def watch(self, model: type[M], listener: Callable[[M | None, M | None], object], project: str = "") -> Cache[M]:
         cache = Cache(model)
