@@ -11,6 +11,7 @@ import hwprofiles
 from hwprofiles.console.app import AREAS
 from hwprofiles.engine.webhooks.configuration import MUTATE_PATH, VALIDATE_PATH
 from hwprofiles.engine.workloads.record import Applied, Record
+from hwprofiles.model.profile_quota import QuotaNote
 from tools import plain_manifests, surface
 
 _OUR_KEY = re.compile(r'"((?:hwprofiles\.dev|opendatahub\.io)/[a-z-]+)"')
@@ -44,7 +45,9 @@ def stored_names():
     routes = {f"{method} {re.sub('{.*?}', '*', page.path)}" for page in pages for method in page.methods}
     source = "".join(path.read_text() for path in Path(hwprofiles.__file__).parent.rglob("*.py"))
     fields = (
-        f"{part.__name__}.{each.encode_name}" for part in (Record, Applied) for each in msgspec.structs.fields(part)
+        f"{part.__name__}.{each.encode_name}"
+        for part in (Record, Applied, QuotaNote)
+        for each in msgspec.structs.fields(part)
     )
     return {
         "routes": sorted({*routes, f"POST {MUTATE_PATH}", f"POST {VALIDATE_PATH}"}),

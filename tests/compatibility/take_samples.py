@@ -22,6 +22,8 @@ SAMPLES = HERE / "samples"
 CLUSTER = "--from cluster.yaml -n vision -o json"
 SHARING = "--from cluster.yaml --from sharing.yaml -n speech -o json"
 USAGE = "--from ../0.2.0/usage.json --since 2026-03-01 --until 2026-04-01 -o json"
+QUOTAS = "--from cluster.yaml --from quotas.yaml -n course -o json"
+DETAILED_USAGE = "--from ../0.3.0/usage.json --since 2026-05-01 --until 2026-05-01 -o json"
 ADMISSIONS = {
     "admitted": f"render -f workloads.yaml {CLUSTER}",
     "sharing-admitted": f"render -f sharing-workloads.yaml {SHARING}",
@@ -58,6 +60,13 @@ CALLS = (
     f"doctor {SHARING}",
     f"usage {USAGE}",
     f"usage --by project --by profile --by person --by model --by day {USAGE}",
+    f"quota get {QUOTAS}",
+    f"queue list {QUOTAS}",
+    f"why pod/train-0 {QUOTAS}",
+    f"describe sample-lent {QUOTAS}",
+    f"export --all {QUOTAS.replace('-n course ', '')}",
+    f"usage --by project --by label:cost-centre {DETAILED_USAGE}",
+    f"usage --demand {DETAILED_USAGE}",
 )
 RUN = "run train --image example --profile sample-gpu --gpus 2 --nodes 2 --env A=b --dry-run -o json -- python train.py"
 
@@ -80,7 +89,7 @@ def answer_in(cluster, call, folder):
 
 
 def take(folder):
-    for stale in set(folder.glob("*")) - {folder / "usage.json"}:  # That one is written once for each format version.
+    for stale in set(folder.glob("*")) - {folder / "usage.json"}:  # That one is written by hand when its format grows.
         stale.unlink()
     shutil.copytree(HERE / "inputs", folder, dirs_exist_ok=True)
     shutil.copy(CHART / "values.yaml", folder)

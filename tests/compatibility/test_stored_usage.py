@@ -21,3 +21,16 @@ def test_the_first_format_opens(hwp):
         ("2026-04-01", "vision", "uid-of-vision", "a100", "ada", True, "A100", GPU, 10, 5, 25),
     ]
     assert found["gaps"] == [{"from": "2026-04-01T09:00:00Z", "to": "2026-04-01T10:00:00Z"}]
+
+
+def test_cards_utilisation_labels_and_demand_open(hwp):
+    def report(*flags):
+        days = ("--since=2026-05-01", "--until=2026-05-01")
+        return json.loads(hwp("usage", "--from", SAMPLES / "0.3.0/usage.json", *days, *flags, "-o", "json").stdout)
+
+    [total], [demand] = report("--by=label:cost-centre")["usage"], report("--demand")["demand"]
+
+    amounts = ("acceleratorHours", "gpuHours", "unpricedHours", "measuredHours", "busyHours", "cost")
+    assert (total["labels"], [total[field] for field in amounts]) == ({"cost-centre": "research"}, [8, 4, 2, 3, 1, 15])
+    amounts = ("availableHours", "heldHours", "waitingForQuotaHours", "waitingForHardwareHours")
+    assert [demand[field] for field in amounts] == [192, 4, 6, 5]
