@@ -1,5 +1,7 @@
 """Writes docs/images/ from the console on a temporary sandbox. Run it as `python -m tools.screenshots`."""
 
+import subprocess
+import sys
 import threading
 from collections.abc import Callable
 from pathlib import Path
@@ -10,13 +12,8 @@ from selenium.webdriver.support.select import Select
 from selenium.webdriver.support.wait import WebDriverWait
 
 from hwprofiles.console.server import LocalConsole
-from hwprofiles.engine.launch.model import Serving
-from hwprofiles.engine.launch.spec import LaunchSpec
 from hwprofiles.kube.client import Client
-from hwprofiles.model.api import DEPLOYMENT, POD
-from hwprofiles.model.images import RuntimeImage
-from hwprofiles.model.profile import Profile
-from hwprofiles.operations import launch
+from hwprofiles.model.api import POD
 from hwprofiles.operations.settings import change_settings
 from hwprofiles.sandbox import demo
 from hwprofiles.sandbox.recognition import SAMPLE_ADMIN, SAMPLE_DATA_SCIENTIST, sample_accounts
@@ -24,22 +21,38 @@ from tools.browser import set_viewport, start_browser
 
 IMAGES = Path(__file__).parent.parent / "docs/images"
 WIDTH = 1280
-# Project, profile and replicas: enough to fill the L40S nodes, so that the pictures show both free and busy.
-LOAD = (("language", "l40s", 8), ("vision", "a100", 13), ("vision", "cpu-small", 2))
+LEAST_HEIGHT = 680
+IMAGE = "--image example.com/train --detach"
+# Enough work to fill the L40S nodes and one quota, so that the pictures show free, busy and waiting.
+COMMANDS = (
+    "update a100 --hourly-price 2.50",
+    "update l40s --hourly-price 1.10",
+    "quota set vision --profile a100 --gpus 10 --per-person 6",
+    "quota set language --profile a100 --gpus 6",
+    "quota set language --profile l40s --gpus 8",
+    f"run evaluate -n language --profile l40s --array 8 {IMAGE}",
+    f"run pretrain -n language --profile a100 --gpus 4 {IMAGE}",
+    f"run distil -n language --profile a100 --gpus 4 {IMAGE}",
+    f"run segment -n vision --profile a100 --array 5 {IMAGE} --as {SAMPLE_DATA_SCIENTIST}",
+)
+RUNNING_PODS = 14
 
 
 def main() -> None:
     IMAGES.mkdir(exist_ok=True)
     with demo.sandbox(None, print) as folder, start_browser() as browser:
         client = Client.connect(folder.kubeconfig)
-        _put_to_work(client, browser)
+        _put_to_work(client, folder.kubeconfig, browser)
         console = LocalConsole(
             client, is_sandbox=True, sample_accounts=sample_accounts(client), first_user=SAMPLE_ADMIN
         )
         threading.Thread(target=console.serve, daemon=True).start()
-        set_viewport(browser, WIDTH, 800)
+        set_viewport(browser, WIDTH, LEAST_HEIGHT)
         browser.get(console.url)
         _save(browser, "profiles.png")
+        browser.find_element(By.LINK_TEXT, "Quotas").click()
+        _wait(browser, lambda: browser.current_url.endswith("/quotas"))
+        _save(browser, "quotas.png")
 
         browser.find_element(By.CSS_SELECTOR, ".account summary").click()
         browser.find_element(By.CSS_SELECTOR, f'[value="{SAMPLE_DATA_SCIENTIST}"]').click()
@@ -53,15 +66,12 @@ def main() -> None:
         console.stop()
 
 
-def _put_to_work(client: Client, browser: WebDriver) -> None:
+def _put_to_work(client: Client, kubeconfig: Path, browser: WebDriver) -> None:
     change_settings(client, lambda: {"profileOrder": ["cpu-small", "cpu-large", "mig-small", "a100", "l40s", "l4-dra"]})
-    runtime = RuntimeImage.from_wire(client.get(RuntimeImage.api, "vllm", "kube-public"))
-    for project, name, replicas in LOAD:
-        profile = Profile(name=name, namespace="kube-public")
-        spec = LaunchSpec(name=f"sample-{name}", project=project, runtime=runtime, profile=profile)
-        launch.deploy_model(client, spec, DEPLOYMENT, Serving(replicas=replicas))
-    wanted = sum(replicas for _, _, replicas in LOAD)
-    _wait(browser, lambda: len(client.items(POD, fields="status.phase=Running")) == wanted)
+    for command in COMMANDS:
+        hwp = Path(sys.executable).with_name("hwp")
+        subprocess.run([hwp, *command.split(), "--kubeconfig", kubeconfig], check=True)
+    _wait(browser, lambda: len(client.items(POD, fields="status.phase=Running")) == RUNNING_PODS)
 
 
 def _wait(browser: WebDriver, condition: Callable[[], bool]) -> None:
@@ -72,6 +82,7 @@ def _save(browser: WebDriver, name: str) -> None:
     _wait(browser, lambda: browser.execute_script("return document.fonts.status") == "loaded")
     set_viewport(browser, WIDTH, browser.execute_script("return document.documentElement.scrollHeight"))
     browser.save_screenshot(IMAGES / name)
+    set_viewport(browser, WIDTH, LEAST_HEIGHT)
     print(f"Wrote {IMAGES / name}")
 
 

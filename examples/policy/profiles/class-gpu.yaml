@@ -8,6 +8,7 @@ metadata:
     opendatahub.io/display-name: GPU for coursework
     opendatahub.io/description: One NVIDIA L4, for up to four hours at a time.
     hwprofiles.dev/projects: class-*
+    hwprofiles.dev/default-quota: gpus=2,per-person=1
     hwprofiles.dev/hourly-price: "0.80"
     hwprofiles.dev/max-runtime: 4h
     hwprofiles.dev/stop-workbenches-after: 4h

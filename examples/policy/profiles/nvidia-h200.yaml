@@ -1,4 +1,4 @@
-# The scarce GPUs, for the research teams only. Each of those has a quota of its own.
+# The scarce GPUs, for the research teams only.
 apiVersion: infrastructure.opendatahub.io/v1
 kind: HardwareProfile
 metadata:

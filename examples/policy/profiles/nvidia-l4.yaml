@@ -10,6 +10,7 @@ metadata:
     hwprofiles.dev/project-selector: cost-centre in (research, product)
     hwprofiles.dev/default-per-accelerator: cpu=8,memory=32Gi
     hwprofiles.dev/max-per-accelerator: cpu=11,memory=44Gi
+    hwprofiles.dev/default-quota: gpus=2
     hwprofiles.dev/hourly-price: "0.80"
     hwprofiles.dev/stop-workbenches-after: 24h
 spec:

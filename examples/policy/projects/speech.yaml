@@ -23,10 +23,3 @@ spec:
   profile: kube-public/nvidia-h200
   gpus: 6
   budget: {gpuHours: 20000, since: "2027-01-01"}
----
-apiVersion: hwprofiles.dev/v1
-kind: ProfileQuota
-metadata: {name: nvidia-l4, namespace: speech}
-spec:
-  profile: kube-public/nvidia-l4
-  gpus: 2

@@ -23,10 +23,3 @@ spec:
   profile: kube-public/nvidia-h200
   gpus: 10
   perPerson: 8
----
-apiVersion: hwprofiles.dev/v1
-kind: ProfileQuota
-metadata: {name: nvidia-l4, namespace: vision}
-spec:
-  profile: kube-public/nvidia-l4
-  gpus: 2
