@@ -50,14 +50,14 @@ class Alternative(Struct, frozen=True):
 
 
 def ways_out(
-    simulation: Simulation, workload: Workload, current: Profile | None
+    simulation: Simulation, workload: Workload, current: Profile | None, *, with_others: bool = True
 ) -> tuple[Alternative | None, tuple[Alternative, ...]]:
     """The same with less, and the other profiles. Those that need a smaller size or a new node come last."""
     snapshot, search = simulation.snapshot, _Search(simulation, workload)
     smaller = search.offer(workload, current, None)
     written, source = as_written(workload, current), ProfileName(current.namespace, current.name) if current else None
     titles = {template.title for template in moved_templates(written, source, snapshot)}
-    profiles = suitable_profiles(written, simulation.project, snapshot, instead_of=current)
+    profiles = suitable_profiles(written, simulation.project, snapshot, instead_of=current) if with_others else []
     offers = (search.offer(rebound(written, profile, snapshot, source), profile, titles) for profile in profiles)
     others = sorted(filter(None, offers), key=lambda other: (other.verdict != Verdict.READY, other.smaller is not None))
     return smaller if smaller and smaller.smaller and smaller.verdict == Verdict.READY else None, tuple(others)
