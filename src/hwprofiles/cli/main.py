@@ -1,5 +1,6 @@
 """The entry point: finds the command, and turns every failure into a message and an exit status."""
 
+import gc
 import importlib
 import os
 import sys
@@ -66,6 +67,8 @@ SECTIONS = {
 _IN_PROFILES_MODULE = ("create", "update", "duplicate", "enable", "disable", "delete")
 _MAY_LEAD = ("--kubeconfig", "--context", "--as", "--as-group", "-n", "--namespace")
 _DRY_RUNS = {"--dry-run=server": ["--dry-run"], "--dry-run=client": ["--dry-run"], "--dry-run=none": []}
+# A command keeps most of what it reads. At Python's 700, walking that again and again takes a fifth of the time.
+_ALLOCATIONS_PER_COLLECTION = 100_000
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141
 
@@ -142,6 +145,8 @@ def main() -> NoReturn:
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:
             setattr(sys, name, open(os.devnull, mode))  # noqa: PTH123, SIM115
+    if sys.argv[1:2] != ["serve"]:  # A server is better off with many short pauses.
+        gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     sys.exit(run(sys.argv[1:]))
 
 

@@ -89,7 +89,7 @@ class Target:
 
     @functools.cached_property
     def client(self) -> Client:
-        client = Client(self.connection).reporting_warnings(self.warn_once)
+        client = Client(self.connection).reporting_warnings(self.warn_once).remembering_discovery()
         click.get_current_context().call_on_close(client.close)
         # Kubernetes answers for a mistyped namespace as for an empty one.
         if self.namespace and (absence := absence_of(client, self.namespace)):

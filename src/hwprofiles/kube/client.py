@@ -58,6 +58,7 @@ class Client:
         self._identity = _impersonation(connection.impersonate_user, connection.impersonate_groups)
         self._on_warning: Callable[[str], object] | None = None
         self._served_versions: dict[ApiKind, str] = {}
+        self._discovered: dict[str, Json] | None = None
 
     @classmethod
     def connect(cls, kubeconfig: str | Path | None = None, context: str | None = None) -> Self:
@@ -76,6 +77,12 @@ class Client:
         """A client on the same connections that passes on the API server's warnings, admission's among them."""
         other = copy.copy(self)
         other._on_warning = report
+        return other
+
+    def remembering_discovery(self) -> Self:
+        """A client on the same connections for one command or page. It asks only once what the cluster serves."""
+        other = copy.copy(self)
+        other._discovered = {}
         return other
 
     def get(self, api: ApiKind, name: str, namespace: str = "", *, shape: Any = dict) -> Any:
@@ -301,16 +308,23 @@ class Client:
     def _group_versions(self, group: str) -> list[str]:
         if not group:
             return ["v1"]
-        try:
-            return [entry["version"] for entry in list_at(self.request("GET", f"/apis/{_segment(group)}"), "versions")]
-        except NotFoundError:
-            return []
+        found = (each for each in list_at(self._discovery("/apis"), "groups") if text_at(each, "name") == group)
+        return [entry["version"] for entry in list_at(next(found, None), "versions")]
 
     def _resources(self, group: str, version: str) -> list[Json]:
-        try:
-            return list_at(self.request("GET", _group_path(group, version)), "resources")
-        except NotFoundError:
+        # Most of the groups that we ask about are not installed, and one list tells that of them all.
+        if self._discovered is not None and version not in self._group_versions(group):
             return []
+        return list_at(self._discovery(_group_path(group, version)), "resources")
+
+    def _discovery(self, path: str) -> Json:
+        known = {} if self._discovered is None else self._discovered
+        if path not in known:
+            try:
+                known[path] = self.request("GET", path)
+            except NotFoundError:
+                known[path] = {}
+        return known[path]
 
 
 @cache

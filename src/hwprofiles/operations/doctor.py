@@ -27,7 +27,6 @@ from hwprofiles.operations.snapshot import from_cluster, read_table
 from hwprofiles.operations.workloads import served_as
 
 _OBSERVED_WITHIN_SECONDS = 5
-_MOST_LISTS = 20  # Beyond so many namespaces, one list across the cluster is quicker.
 _PROBE_NAME = "hwp-doctor-probe"
 
 
@@ -61,10 +60,7 @@ def facts_of(client: Client, snapshot: Snapshot, project: str) -> Facts:
 def _with_agents(client: Client, snapshot: Snapshot) -> Snapshot:
     """Whole pods take long to read, so they are listed only in the namespaces that may have an operator's."""
     namespaces = sorted({pod.namespace for pod in possible_agents(Facts(snapshot))})
-    if not namespaces:
-        return snapshot
-    table = read_table(client, PodManifest, namespaces if len(namespaces) <= _MOST_LISTS else ())
-    return snapshot.with_tables({PodManifest: table})
+    return snapshot.with_tables({PodManifest: read_table(client, PodManifest, namespaces)}) if namespaces else snapshot
 
 
 def _once_observed(client: Client, snapshot: Snapshot) -> Snapshot:

@@ -31,6 +31,7 @@ _ALWAYS: Models = (Settings, DashboardConfig)
 _MAY_BE_GLOBAL = ("HardwareProfile", "OdhDashboardConfig", "RuntimeImage")
 T = TypeVar("T")
 _ITEMS_PER_REPORT = 1000
+_MOST_LISTS = 8  # Beyond so many namespaces, one list across the cluster is quicker.
 _RETIRED_FLAG = "disableHardwareProfiles"
 
 
@@ -148,6 +149,8 @@ def _is_retired(client: Client) -> bool:
 
 def _read_namespaces(client: Client, projects: Sequence[str]) -> Table[Namespace]:
     """A member may not list namespaces, but may read their own, whose labels decide audiences and enforcement."""
+    if len(projects) > _MOST_LISTS and (whole := read_table(client, Namespace)).availability is Availability.KNOWN:
+        return Table(filter(None, map(whole.get, projects)))
     table: Table[Namespace] = Table(availability=Availability.FORBIDDEN)
     for project in projects:
         try:
@@ -169,6 +172,10 @@ def read_table(
         with suppress(ForbiddenError, NotFoundError):
             table = Table([ServerVersion.from_wire(client.request("GET", "/version"))])
         return table
+    if len(namespaces) > _MOST_LISTS:
+        whole = read_table(client, model, (), progress)
+        if whole.availability is not Availability.FORBIDDEN:
+            return Table((item for namespace in namespaces for item in whole.all(namespace)), whole.availability)
     count = 0
     for namespace in namespaces or ("",):
         try:

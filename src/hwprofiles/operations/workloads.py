@@ -7,7 +7,7 @@ from functools import partial
 from msgspec import Struct
 
 from hwprofiles.engine.admission.codes import Code
-from hwprofiles.engine.inventory.assessment import Assessment, BindingState, assess_all, read_by_guards
+from hwprofiles.engine.inventory.assessment import Assessment, BindingState, assess_all, names_one_of, read_by_guards
 from hwprofiles.engine.profiles import menu
 from hwprofiles.engine.workloads.catalog import kinds_for
 from hwprofiles.engine.workloads.kinds import Kind
@@ -73,7 +73,7 @@ def survey(
 
     Only those that `keep` accepts are assessed. `labels` is a label selector for the lists of pods and ReplicaSets.
     """
-    snapshot = snapshot or load(source, ADMISSION_MODELS, projects)
+    snapshot = (snapshot or load(source, ADMISSION_MODELS, projects)).for_one_request()
     if isinstance(source, Files):
         return _survey_files(source, projects, snapshot, keep, with_finished)
     unlisted: list[Unlisted] = []
@@ -130,6 +130,11 @@ def _survey_files(
             for assessment in workloads
         ]
     return Survey(workloads, snapshot)
+
+
+def naming(profile: str) -> Keep:
+    """Keeps the workloads that may use this `[NAMESPACE/]NAME`."""
+    return partial(names_one_of, profile_names={profile.rpartition("/")[2]})
 
 
 def survey_for(

@@ -177,7 +177,9 @@ def disable(target: Target, name: str, yes: bool, dry_run: bool, output_format: 
 
 def _users_of(target: Target, manifest: ProfileManifest) -> list[OwnerTree]:
     with output.progress() as report:
-        found = workloads.survey_for(target.client, [manifest.namespace], progress=report)
+        found = workloads.survey_for(
+            target.client, [manifest.namespace], progress=report, keep=workloads.naming(manifest.name)
+        )
     for caveat in found.caveats:
         output.warn(caveat)
     return [each.tree for each in found.using(manifest.namespace, manifest.name).workloads]

@@ -12,13 +12,14 @@ from hwprofiles.engine.profiles import menu
 from hwprofiles.engine.scheduling.prediction import Prediction, Verdict
 from hwprofiles.engine.workloads import volumes
 from hwprofiles.engine.workloads.revisions import Restart
+from hwprofiles.model.names import PROFILE_NAME
 from hwprofiles.model.objects import Json
 from hwprofiles.model.profile import Profile
 from hwprofiles.model.text import counted, did_you_mean, listed, quoted
 from hwprofiles.operations.move import Rebinding, Result
 from hwprofiles.operations.refresh import Mover, RefreshStep, Room
 from hwprofiles.operations.why import kind_named
-from hwprofiles.operations.workloads import Survey
+from hwprofiles.operations.workloads import Survey, naming
 
 
 @click.command()
@@ -59,7 +60,7 @@ def command(
         raise click.UsageError("Name workloads as KIND/NAME, or a profile with --profile, but not both.")
     if references and target.all_namespaces:
         raise click.UsageError("-A goes with --profile. Name the workloads' project with -n.")
-    found = survey(target)
+    found = survey(target, keep=naming(profile) if profile else None)
     if to:
         menu.matching(to, found.snapshot.all(Profile), target.where)
     chosen, missing = (_users(found, profile, target), []) if profile else _named(found, references, target.project)
@@ -81,8 +82,11 @@ def command(
         for step in due:
             mover.carry_out(step)
             _announce(step.rebinding, say)
-        if any(step.plan and step.rebinding.result is Result.MOVED for step in due):
+        moved = [step.assessment for step in due if step.plan and step.rebinding.result is Result.MOVED]
+        if any(each.profiles for each in moved):
             output.note("Where a manifest names the old profile, change it too, or the next apply asks for that again.")
+        if not all(each.profiles for each in moved):
+            output.note(f"Where a manifest names no profile, add the annotation {PROFILE_NAME}: {to}")
 
     rebindings = [step.rebinding for step in steps]
     if is_table:

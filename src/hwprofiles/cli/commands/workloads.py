@@ -39,6 +39,7 @@ from hwprofiles.operations import profile_quota
 from hwprofiles.operations.models import ADMISSION_MODELS
 from hwprofiles.operations.snapshot import from_documents
 from hwprofiles.operations.usage import stop_time_of
+from hwprofiles.operations.workloads import naming
 
 _PRICE_MODELS = (Node, Fabric, GpuCluster, AnyResourceClaim)
 _MOST_EXPLAINED = 20
@@ -110,7 +111,8 @@ def command(
     me = _own_name(target) if mine else ""
 
     def is_wanted(tree: OwnerTree) -> bool:
-        return (not mine or tree.creator == me) and (not idle or bool(tree.idle_pods))
+        is_user = not profile or naming(profile)(tree)
+        return is_user and (not mine or tree.creator == me) and (not idle or bool(tree.idle_pods))
 
     found = survey(target, snapshot, keep=is_wanted, with_finished=with_finished)
     users = [assessment for assessment in found.workloads if profile is None or assessment.names_profile(profile)]

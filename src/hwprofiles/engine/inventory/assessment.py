@@ -1,15 +1,17 @@
 """A workload's state: what admission would say today to a refresh of it, and to its creation."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
 
 from msgspec import Struct
+from msgspec.json import encode
 
 from hwprofiles.engine.admission.admit import admit
 from hwprofiles.engine.admission.codes import WARNINGS_UNDER_WARN, Code
 from hwprofiles.engine.admission.limits import Limits
+from hwprofiles.engine.admission.pod_metadata import copy_keys
 from hwprofiles.engine.admission.request import Decision, Request
 from hwprofiles.engine.admission.reserved_taints import QUEUE_MODELS, reserved_keys
 from hwprofiles.engine.profiles import menu
@@ -26,6 +28,7 @@ from hwprofiles.engine.workloads.templates import Template, Workload
 from hwprofiles.model.api import Stored
 from hwprofiles.model.cluster import RuntimeClass
 from hwprofiles.model.finding import DocumentedCode, Finding
+from hwprofiles.model.names import CREATED_BY
 from hwprofiles.model.objects import Json, dig, list_at
 from hwprofiles.model.snapshot import Snapshot
 from hwprofiles.model.text import quoted
@@ -133,14 +136,16 @@ def assess(tree: OwnerTree, snapshot: Snapshot) -> Assessment:
     if not bindings:
         return Assessment(tree, BindingState.NO_PROFILE, objections=objections)
 
-    refreshed = admit(Request(with_refresh(workload), project, old=tree.manifest), snapshot)
+    is_current = not objections and _is_reproduced(workload, created)
+    refreshed = created if is_current else admit(Request(with_refresh(workload), project, old=tree.manifest), snapshot)
     causes: dict[BindingState, dict[Finding, None]] = {}
     for state, reason in _causes(workload, bindings, refreshed, snapshot):
         causes.setdefault(state, {})[reason] = None
     is_resolved = all(
         finding.code not in (Code.PROFILE_NOT_FOUND, Code.PROFILE_BROKEN) for finding in refreshed.findings
     )
-    changes = changes_between(workload, Workload(refreshed.manifest, tree.kind)) if is_resolved else ()
+    after = Workload(refreshed.manifest, tree.kind) if is_resolved and not is_current else None
+    changes = changes_between(workload, after) if after else ()
     holding = {*causes, BindingState.OUTDATED if changes else BindingState.CURRENT}
     return Assessment(
         tree,
@@ -150,7 +155,7 @@ def assess(tree: OwnerTree, snapshot: Snapshot) -> Assessment:
         changes=changes,
         refreshed_to=tuple(dict.fromkeys(ProfileName(to.namespace, to.name) for _, to in refreshed.injected)),
         frozen=next((found.message for found in refreshed.findings if found.code is Code.FROZEN and is_resolved), ""),
-        refreshed=Workload(refreshed.manifest, tree.kind) if changes and refreshed.allowed else None,
+        refreshed=after if changes and refreshed.allowed else None,
         objections=objections,
         oversized=tuple(_oversized_pods(tree, workload, snapshot)),
     )
@@ -166,8 +171,11 @@ def assess_all(found: list[OwnerTree], snapshot: Snapshot) -> list[Assessment]:
     ]
 
 
-def names_one_of(tree: OwnerTree, profile_names: Container[str]) -> bool:
+def names_one_of(tree: OwnerTree, profile_names: Collection[str]) -> bool:
     """Far quicker than an assessment, for leaving out the workloads that a question is not about."""
+    written = encode(tree.manifest)
+    if not any(encode(name)[1:-1] in written for name in profile_names):
+        return False
     try:
         return any(binding.name in profile_names for binding in _bindings(Workload(tree.manifest, tree.kind)))
     except MalformedError:
@@ -183,6 +191,26 @@ def read_by_guards(found: list[OwnerTree], snapshot: Snapshot) -> list[type[Stor
                 models += [RuntimeClass] if template.spec.map().get("runtimeClassName") else []
                 models += QUEUE_MODELS if template.queue else ()
     return list(dict.fromkeys(models))
+
+
+def _is_reproduced(stored: Workload, created: Decision) -> bool:
+    """Whether creating it today gives the stored object, record included. Then a refresh would give that too.
+
+    A refresh differs in knowing which of our values the user has declared since. That changes another value only
+    where we give a limit above the request.
+    """
+    record = record_of(stored)
+    if stored.kind.is_pod or not (record and created.injected):
+        return False
+    has_default_limits = any(each.profile.default_limits for each in created.injected)
+    if has_default_limits or any(each.defaulted or each.sidecars for each in record.templates.values()):
+        return False
+    again = created.injected[0].template.workload
+    # The request for its creation had no user.
+    for old, new in zip((stored, *stored.templates), (again, *again.templates), strict=False):
+        if old.metadata and new.metadata:
+            copy_keys(old.metadata, new.metadata, [CREATED_BY])
+    return again.manifest == stored.manifest
 
 
 def _bindings(workload: Workload) -> Iterator[Binding]:
@@ -244,9 +272,6 @@ def _oversized_pods(tree: OwnerTree, workload: Workload, snapshot: Snapshot) -> 
     project, record = tree.namespace, record_of(workload)
     mains = {applied.container for applied in record.templates.values()} if record else set()
     keep_main_containers(workload, record)
-    # Where the template itself is too large, the workload's state says so already.
-    if not tree.bound_pods or any(_excess(template, project, snapshot) for template in workload.templates):
-        return
     for pods in tree.bound_pods.values():
         try:
             kind = kind_of(pods.sample, snapshot)
@@ -259,7 +284,8 @@ def _oversized_pods(tree: OwnerTree, workload: Workload, snapshot: Snapshot) -> 
             findings = [finding for template in templates for finding in _excess(template, project, snapshot)]
         except MalformedError:
             continue  # Only a file can hold such a pod.
-        if findings:
+        # Where the template itself is too large, the workload's state says so already.
+        if findings and not any(_excess(template, project, snapshot) for template in workload.templates):
             yield OversizedPods(tuple(pods.names), tuple(findings))
 
 
