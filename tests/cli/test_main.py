@@ -9,7 +9,7 @@ import sys
 import click
 import pytest
 
-from hwprofiles.cli import commands, main
+from hwprofiles.cli import commands, main, output
 from tests.support.manifests import as_yaml
 from tests.support.profiles import small_profile
 
@@ -82,3 +82,9 @@ def test_a_server_imports_no_other_server(tmp_path):
     assert {"hwprofiles.admission", "hwprofiles.console", "hwprofiles.controller"} & {*words} == {
         "hwprofiles.admission"
     }
+
+
+def test_a_report_in_json_spells_out_what_would_drive_a_terminal(capsys):
+    output.print_report({"name": "a\x9b\u202eb"}, "json")
+
+    assert '"a\\u009b\\u202eb"' in capsys.readouterr().out

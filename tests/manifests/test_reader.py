@@ -254,3 +254,10 @@ def test_a_missing_file_an_empty_folder_and_a_huge_file_are_named(tmp_path):
     found = reader.scan(str(tmp_path / name) for name in ("missing.yaml", "empty", "huge.json"))
 
     assert [error.code for error in found] == [FileCode.UNREADABLE, FileCode.UNREADABLE, FileCode.OVER_LIMIT]
+
+
+@pytest.mark.parametrize("odd", ['"a\u2028b\x85\x7f"', '"\\ud83d\\ude00"', '"a\\/b"'], ids=ascii)
+def test_a_line_of_json_is_found_after_text_that_yaml_would_misread(odd):
+    [document] = reader.read_text(f'{{"kind":"A",\n\t"apiVersion":"v1","x":{odd},\n\t"y":[\n1,\n2]}}', "a.json")
+
+    assert document.line(("y", 1)) == 5

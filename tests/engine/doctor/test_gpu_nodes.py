@@ -2,12 +2,12 @@
 
 import pytest
 
-from tests.engine.doctor.test_doctor import HEALTHY, gpu_node, guarded
+from tests.engine.doctor.test_doctor import HEALTHY, gpu_node, guarded, placed_profile
 from tests.support import dra
 from tests.support.manifests import as_list, report
 from tests.support.objects import kueue, node, settings, taint
 from tests.support.profiles import GPU, GPU_TOLERATION
-from tests.support.workloads import deployment, pod
+from tests.support.workloads import deployment, pod, stored_pod
 
 ONE_GPU = {"limits": {GPU: 1}}
 RUNNING = {"status": {"phase": "Running"}}
@@ -97,3 +97,14 @@ def test_a_queue_counts_only_the_pods_that_went_through_it(problems, labels, is_
     found = problems("quotas", gpu_node("gpu-2"), kueue("LocalQueue", "jobs", "lab", clusterQueue="shared"), older)
 
     assert [f"lab holds 1 {GPU} outside its Kueue queue" in each for each in found] == [True] * is_named
+
+
+def test_the_proposed_quota_names_the_profile_of_the_hardware_that_the_project_holds(hwp):
+    profiles = [placed_profile(model) for model in ("a100", "h100")]
+    for each, name in zip(profiles, ("a100", "h100"), strict=True):
+        each["metadata"]["name"] = name
+    objects = as_list(*profiles, gpu_node("a", "a100"), gpu_node("h", "h100"), stored_pod("train", "h", gpu=2))
+
+    result = hwp("doctor", "--from", "-", stdin=objects)
+
+    assert "hwp quota set other --profile h100 --gpus 2" in result.stdout

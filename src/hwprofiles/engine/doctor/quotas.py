@@ -56,9 +56,7 @@ def unlimited_projects(facts: Facts) -> Outcome:
                 "A profile limits one pod, not how many there are."
             )
             fix = "Give the profile a default quota, or hold the project to what it has now."
-            command = (
-                f"hwp quota set {project} --profile {_profile_with(resource, project, facts.snapshot)} --gpus {used}"
-            )
+            command = f"hwp quota set {project} --profile {_profile_with(resource, project, facts)} --gpus {used}"
         problems.append(warning(cause, fix, run=command))
     return outcome(problems, "No project holds accelerators without a quota or a Kueue queue.")
 
@@ -116,11 +114,18 @@ def _held_by(pod: Pod, resource: str, snapshot: Snapshot) -> int:
     return (in_claims or pod.requests.get(resource, 0)) if pod.node else 0
 
 
-def _profile_with(resource: str, project: str, snapshot: Snapshot) -> str:
+def _profile_with(resource: str, project: str, facts: Facts) -> str:
+    """Of several, one that reaches all that the project holds: its pods' own, or else the narrowest."""
+    snapshot = facts.snapshot
     suited = [
         each for each in menu.visible_from(project, snapshot) if resource in accelerators_in(each, project, snapshot)
     ]
-    return suited[0].name if len(suited) == 1 else "NAME"
+    if len(suited) > 1:
+        pods = [pod for pod in snapshot.all(Pod, project) if _held_by(pod, resource, snapshot)]
+        held, named = {(pod.node, resource) for pod in pods}, {pod.profile for pod in pods}
+        suited = [each for each in suited if not each.queue and held <= facts.reach(each)]
+        suited = sorted(suited, key=lambda each: (each.name not in named, len(facts.reach(each))))[:1]
+    return suited[0].name if suited else "NAME"
 
 
 def _to_migrate(snapshot: Snapshot) -> Iterator[Finding]:
