@@ -11,6 +11,16 @@ status:
     cpu: 4
     memory: 32Gi
 """
+QUOTA = """\
+apiVersion: hwprofiles.dev/v1
+kind: ProfileQuota
+metadata: {name: a100, namespace: vision}
+spec:
+  profile: a100
+  gpus: 8
+  budget: {gpuHours: 100, since: "2027-01-31"}
+"""
+READING_QUOTAS = pytest.mark.parametrize("command", ["quota get -A", "quota migrate", "queue list"])
 
 
 @pytest.mark.parametrize("kind", ["NODE", "node", "Node."])
@@ -25,3 +35,32 @@ def test_an_amount_that_is_no_quantity_is_reported_at_its_own_line(hwp):
 
     assert result.returncode == 2
     assert ':7: this Node cannot be read: "32GB" is not a quantity. Did you mean 32Gi?' in result.stderr
+
+
+@READING_QUOTAS
+@pytest.mark.parametrize(("right", "wrong", "line"), [("ProfileQuota", "profilequota", 2), ("gpus:", "gpu:", 6)])
+def test_a_slip_in_a_quota_gets_one_warning(hwp, command, right, wrong, line):
+    result = hwp(*command.split(), "--from", "-", stdin=QUOTA.replace(right, wrong))
+
+    assert result.stderr.count(f"Warning: <stdin>:{line}: ") == 1
+
+
+def test_a_misspelled_usage_record_is_not_left_out_in_silence(hwp):
+    result = hwp("usage", "--from", "-", stdin=QUOTA.replace("ProfileQuota", "usagerecord"))
+
+    assert "Use UsageRecord." in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "place"),
+    [("8", '"8"', ":6: spec.gpus"), ("2027-01-31", "31/01/2027", ":7: spec.budget.since")],
+)
+def test_a_quota_that_cannot_be_read_is_reported_at_its_field(hwp, right, wrong, place):
+    result = hwp("quota", "get", "-A", "--from", "-", stdin=QUOTA.replace(right, wrong))
+
+    assert result.returncode == 2
+    assert f"Error: <stdin>{place} of this ProfileQuota is malformed" in result.stderr
+
+
+def test_lint_counts_a_quota_that_has_errors(hwp):
+    assert "Checked 1 quota: 1 error" in hwp("lint", "-", stdin=QUOTA.replace("8", '"8"')).stderr

@@ -25,11 +25,13 @@ from hwprofiles.model.api import HARDWARE_PROFILE, NODE, POD, RESOURCE_QUOTA, SE
 from hwprofiles.model.finding import errors_in
 from hwprofiles.model.names import MAX_RUNTIME
 from hwprofiles.model.profile_annotations import READERS
+from hwprofiles.model.profile_quota import PROFILE_QUOTA
 from hwprofiles.model.quantity import Quantity, QuantityError
 from hwprofiles.model.quota import LimitRange
 from hwprofiles.model.settings import Settings
 from hwprofiles.model.snapshot import Availability, Snapshot
 from hwprofiles.model.text import counted, quoted
+from hwprofiles.model.usage import USAGE_RECORD
 from hwprofiles.operations import snapshot
 from hwprofiles.operations.models import Models
 from hwprofiles.operations.snapshot import Files, Source, absence_of, reporting
@@ -116,9 +118,8 @@ class Target:
         `also_used` are more kinds that the command takes from files, so that a typo in them gets its warning.
         """
         if self.is_offline:
-            if any(model.api.kind == "HardwareProfile" for model in models):
-                _warn_of_faults(self.documents)
-                _warn_of_mistyped_kinds(self.documents, {*_DECIDING_KINDS, *also_used})
+            _warn_of_faults(self.documents, self.warn_once)
+            _warn_of_mistyped_kinds(self.documents, {*_DECIDING_KINDS, *also_used}, self.warn_once)
             with output.progress() as report, _without_gc():
                 documents = reporting(self.documents, "Decoding objects", report)
                 return snapshot.from_documents(documents, models, self.namespace)
@@ -262,33 +263,39 @@ dry_run_option = click.option("--dry-run", is_flag=True, help="Have the cluster 
 
 _MOST_WARNINGS = 5
 # Without these, an answer would be wrong and look right.
-_DECIDING_KINDS = (HARDWARE_PROFILE, SETTINGS, NODE, POD, RESOURCE_QUOTA, LimitRange.api)
+_DECIDING_KINDS = (HARDWARE_PROFILE, PROFILE_QUOTA, SETTINGS, USAGE_RECORD, NODE, POD, RESOURCE_QUOTA, LimitRange.api)
 
 
-def _warn_of_faults(documents: Sequence[Document]) -> None:
+def _warn_of_faults(documents: Sequence[Document], warn: Callable[[str], None]) -> None:
     """Files are used as far as they can be read, even where a cluster would refuse them, but with a warning."""
-    profiles = (document for document in documents if resembles_profile_kind(document.kind))
-    faults = [(document, finding) for document in profiles for finding in errors_in(lint_alone(document.body))]
+    policy = (document for document in documents if _is_linted(document))
+    faults = [(document, finding) for document in policy for finding in errors_in(lint_alone(document.body))]
     for document, finding in faults[:_MOST_WARNINGS]:
-        output.warn(f"{document.file}:{document.line(finding.path)}: {finding.message}")
+        warn(f"{document.file}:{document.line(finding.path)}: {finding.message}")
     if more := len(faults[_MOST_WARNINGS:]):
-        output.warn(f"`hwp lint` shows {counted(more, 'more error')} in these files.")
+        warn(f"`hwp lint` shows {counted(more, 'more error')} in these files.")
 
 
-def _warn_of_mistyped_kinds(documents: Sequence[Document], used: Collection[ApiKind]) -> None:
+def _is_linted(document: Document) -> bool:
+    return document.kind == PROFILE_QUOTA.kind or resembles_profile_kind(document.kind)
+
+
+def _warn_of_mistyped_kinds(
+    documents: Sequence[Document], used: Collection[ApiKind], warn: Callable[[str], None]
+) -> None:
     for document in {(each.api_version, each.kind): each for each in documents}.values():
         # Other vendors have Settings and Nodes too, so the group must be close as well, or missing.
         similar = (api for api in used if not document.group or _is_close(document.group, api.group))
         meant = next((api for api in similar if _is_close(document.kind, api.kind)), None)
         if meant is None or (document.group, document.kind) == (meant.group, meant.kind):
             continue
-        if resembles_profile_kind(document.kind) and errors_in(lint_alone(document.body)):
+        if _is_linted(document) and errors_in(lint_alone(document.body)):
             continue  # It is among the faults.
         written, right = quoted(document.kind), meant.kind
         if document.group != meant.group:
             written, right = f"{written} in {quoted(document.api_version)}", f"{right} in {meant.api_version}"
         place = f"{document.file}:{document.line(('kind',))}"
-        output.warn(f"{place}: There is no kind {written}, so such objects are left out. Use {right}.")
+        warn(f"{place}: There is no kind {written}, so such objects are left out. Use {right}.")
 
 
 def _is_close(written: str, meant: str) -> bool:

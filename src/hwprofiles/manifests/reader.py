@@ -69,11 +69,16 @@ class Document:
         except RecursionError as error:
             raise self.error((), errors.TOO_DEEP, FileCode.OVER_LIMIT) from error
         except msgspec.ValidationError as error:
-            problem, _, place = str(error).partition(" - at `$")
-            steps = _ERROR_STEP.findall(place.partition("[...]")[0])
-            path = tuple(name or int(index) for name, index in steps)
-            where = f"{format_path(path)} of this {self.kind}" if path else f"This {self.kind}"
-            raise self.error(path, f"{where} is malformed: {problem}.") from error
+            raise self.malformed(error) from error
+
+    def malformed(self, error: msgspec.ValidationError) -> ManifestError:
+        """The error may be about the whole object, or about its `spec` or `status` alone."""
+        problem, _, place = str(error).partition(" - at `$")
+        path: FieldPath = tuple(name or int(index) for name, index in _ERROR_STEP.findall(place.partition("[...]")[0]))
+        if path and path[0] not in (body := self.body):
+            path = next(((part, *path) for part in ("spec", "status") if dig(body, part, *path) is not None), path)
+        where = f"{format_path(path)} of this {self.kind}" if path else f"This {self.kind}"
+        return self.error(path, f"{where} is malformed: {problem}.")
 
     def line(self, path: FieldPath = ()) -> int:
         """The line of a field, or of its nearest ancestor that is written down."""

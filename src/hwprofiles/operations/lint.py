@@ -17,7 +17,7 @@ from hwprofiles.manifests.fragments import Fragments
 from hwprofiles.manifests.reader import Document, ManifestError
 from hwprofiles.manifests.rewrite import rewrite_file
 from hwprofiles.model import names
-from hwprofiles.model.api import FABRIC, NAMESPACE, RESOURCE_QUOTA
+from hwprofiles.model.api import FABRIC, NAMESPACE, RESOURCE_QUOTA, SETTINGS
 from hwprofiles.model.cluster import Namespace
 from hwprofiles.model.finding import Finding, errors_in, warning
 from hwprofiles.model.gpu_cluster import GPU_CLUSTER
@@ -62,7 +62,7 @@ def lint(
     excluded: Sequence[str] = (),
     progress: Callable[[str], object] | None = None,
 ) -> Report:
-    report = Report()
+    report = Report(checked=Counter(profile=0))  # The summary names profiles first.
     found = reporting(reader.scan(sources), "Reading objects", progress)
     scanned = [item for item in found if not _is_excluded(item.file, excluded)]
     whole = list(_without_fragments(scanned, report))
@@ -77,9 +77,9 @@ def lint(
             continue
         findings = objects.lint_alone(item.body)
         report.add(item, findings)
-        if (item.kind not in ("Settings", PROFILE_QUOTA.kind) or not errors_in(findings)) and not _is_unreadable_quota(
-            item
-        ):
+        report.checked["quota"] += objects.is_kind(item.body, PROFILE_QUOTA)
+        is_refused = item.kind in (SETTINGS.kind, PROFILE_QUOTA.kind) and errors_in(findings)
+        if not (is_refused or _is_unreadable_quota(item)):
             documents.append(item)
     _lint_together(documents, namespace, report)
     report.findings = _in_order(report.findings)
@@ -169,7 +169,6 @@ def _lint_sharing(documents: list[Document], profiles: list[Document], namespace
     shared = [each for each in profiles if map_at(each.body, "metadata", "annotations").keys() & _SHARING]
     projects = [each for each in documents if objects.is_kind(each.body, NAMESPACE)]
     quotas = [each for each in documents if objects.is_kind(each.body, PROFILE_QUOTA)]
-    report.checked["quota"] = len(quotas)
     if not (shared or projects or quotas):
         return
     snapshot = from_documents(documents, SHARING_MODELS, namespace)

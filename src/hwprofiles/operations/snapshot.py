@@ -207,7 +207,9 @@ def require_profiles(snapshot: Snapshot, model: type[Stored] = Profile) -> None:
 def _read(document: Document, model: type[Stored]) -> Stored:
     try:
         return model.from_wire(document.body if model.wire is dict else document.decode(model.wire))
-    except (msgspec.ValidationError, ValueError) as error:
+    except msgspec.ValidationError as error:
+        raise document.malformed(error) from error
+    except ValueError as error:
         path = next(_places_of(error, document.body), ()) if isinstance(error, QuantityError) else ()
         raise HwpError(
             f"{document.file}:{document.line(path)}: this {document.kind} cannot be read: {error}"
