@@ -2,21 +2,16 @@
 
 from contextlib import suppress
 
-from hwprofiles.engine.lending.arrangement import Arrangement
 from hwprofiles.engine.lending.switching import Enabling
 from hwprofiles.engine.profiles.edit import ProfileEdit
-from hwprofiles.engine.quotas.quota import Quotas
 from hwprofiles.engine.sharing.audience import audience_of
 from hwprofiles.kube.client import Client, polls
 from hwprofiles.kube.errors import ConflictError, ForbiddenError
 from hwprofiles.model.api import NAMESPACE
-from hwprofiles.model.dra import AnyResourceClaim
 from hwprofiles.model.errors import RefusedError
-from hwprofiles.model.finding import Finding, Fix
+from hwprofiles.model.finding import Fix
 from hwprofiles.model.kueue import ClusterQueue, LocalQueue, ResourceFlavor, Topology
-from hwprofiles.model.kueue_workload import QueuedWork
 from hwprofiles.model.objects import name_of
-from hwprofiles.model.pod import Pod
 from hwprofiles.model.profile import Profile
 from hwprofiles.model.snapshot import Snapshot
 from hwprofiles.model.text import some_of
@@ -36,12 +31,6 @@ def read(client: Client) -> Snapshot:
     if not client.can("create", ResourceFlavor.api):
         raise ForbiddenError(403, f"Only a platform admin may lend a profile. Ask {snapshot.settings.whom_to_ask}.")
     return snapshot
-
-
-def oversold(client: Client, profile: Profile) -> Finding | None:
-    """For someone who may not read the nodes, nothing."""
-    models = [model for model in LENDING_MODELS if model not in (Pod, QueuedWork, AnyResourceClaim)]
-    return Arrangement(profile, Quotas(load(client, models))).oversold()
 
 
 def enable(client: Client, profile: Profile, plan: Enabling, snapshot: Snapshot) -> None:
