@@ -2,6 +2,9 @@
 
 import pytest
 
+from tests.engine.doctor.test_doctor import gpu_node, placed_profile
+from tests.support.manifests import as_list
+
 NODE = """\
 apiVersion: v1
 kind: Node
@@ -64,3 +67,16 @@ def test_a_quota_that_cannot_be_read_is_reported_at_its_field(hwp, right, wrong,
 
 def test_lint_counts_a_quota_that_has_errors(hwp):
     assert "Checked 1 quota: 1 error" in hwp("lint", "-", stdin=QUOTA.replace("8", '"8"')).stderr
+
+
+def test_a_table_of_all_profiles_offers_none_in_place_of_another(hwp):
+    profiles = {model: placed_profile(model) for model in ("a100", "h100")}
+    for model, each in profiles.items():
+        each["metadata"]["name"] = model
+    objects = as_list(*profiles.values(), gpu_node("h", "h100"))
+
+    of_all, of_one = (hwp("fit", *name, "--gpus", "2", "--from", "-", stdin=objects).stdout for name in ((), ["a100"]))
+
+    assert 'The profile "h100"' in of_one
+    assert 'The profile "h100"' not in of_all
+    assert "a100 is unfit" in of_all

@@ -36,6 +36,8 @@ class Question(NamedTuple):
     project: str
     manifest: Json
     exists: bool = False
+    with_others: bool = True
+    """Whether to look for other profiles on which it would start."""
 
 
 class _Answer(NamedTuple):
@@ -94,8 +96,9 @@ def _answer(question: Question, simulation: Simulation) -> _Answer:
     try:
         submitted = simulation.submit(question.manifest)
         prediction, workload, profile = submitted.prediction(), submitted.workload, submitted.profile
-        is_stuck = prediction.verdict is not Verdict.READY
-        smaller, others = alternatives.ways_out(simulation, workload, profile) if workload and is_stuck else (None, ())
+        smaller, others = None, tuple[Alternative, ...]()
+        if workload and prediction.verdict is not Verdict.READY:
+            smaller, others = alternatives.ways_out(simulation, workload, profile, with_others=question.with_others)
     except ValueError as error:
         raise HwpError(f"{question.title} cannot be read: {error}") from error
     if question.exists:

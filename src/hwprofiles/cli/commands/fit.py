@@ -82,9 +82,13 @@ def command(
             "The workloads in -f name their own profiles and sizes. Leave out NAME, --gpus and --pods."
         )
     if filenames or is_sized:
-        questions, snapshot = (
-            fit_workloads.in_files(target, filenames) if filenames else _sized(target, profile_names, gpus, pods or 1)
-        )
+        if filenames:
+            questions, snapshot = fit_workloads.in_files(target, filenames)
+        else:
+            questions, snapshot = _sized(target, profile_names, gpus, pods or 1)
+        if not (filenames or profile_names) and output_format == "table":
+            # The table has a row for every other profile already.
+            questions = [each._replace(with_others=False) for each in questions]
         verdicts = fit_workloads.report(questions, Capacity.of(snapshot, tolerates_devices), snapshot, output_format)
         return int(check and Verdict.UNFIT in verdicts)
 

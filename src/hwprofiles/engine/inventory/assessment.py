@@ -207,7 +207,8 @@ def _is_reproduced(stored: Workload, created: Decision) -> bool:
         return False
     again = created.injected[0].template.workload
     # The request for its creation had no user.
-    for old, new in zip((stored, *stored.templates), (again, *again.templates), strict=False):
+    copy_keys(stored.metadata, again.metadata, [CREATED_BY])
+    for old, new in zip(stored.templates, again.templates, strict=False):
         if old.metadata and new.metadata:
             copy_keys(old.metadata, new.metadata, [CREATED_BY])
     return again.manifest == stored.manifest
