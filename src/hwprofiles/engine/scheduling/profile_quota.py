@@ -129,9 +129,8 @@ def returned(ending: Demand) -> ProfileQuota:
 
 def unknown_person(demand: Demand, line: Line) -> Iterator[Finding]:
     if demand.quota.limits.per_person is not None and not demand.person and +line.tallies[demand.quota].people:
-        yield Finding(
-            Gap.QUOTA, f"What you hold yourself of the {demand.subject} is not counted against your own limit."
-        )
+        message = f"We do not know who asks, so what you already hold of the {demand.subject} was not checked"
+        yield Finding(Gap.QUOTA, f"{message} against the limit for each person. That limit applies all the same.")
 
 
 def _asked(shape: PodShape, quota: Quota, quotas: Quotas) -> int | None:
