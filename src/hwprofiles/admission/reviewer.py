@@ -50,8 +50,8 @@ class Reviewer:
         if review.old_object:
             decision = with_switch_noted(decision, review.old_object, review.namespace, self._live.snapshot)
         if decision.allowed and decision.injected:
-            hardware = self._hardware.current()
-            warnings = tuple(capacity_warnings(decision.injected, review.namespace, self._live.snapshot, hardware))
+            snapshot, hardware = self._live.snapshot.for_one_request(), self._hardware.current()
+            warnings = tuple(capacity_warnings(decision.injected, review.namespace, snapshot, hardware))
             return replace(decision, findings=decision.findings + warnings)
         return decision
 

@@ -1,5 +1,6 @@
 """The shares of a GPU that a pod asks of KAI Scheduler in annotations, or of HAMi in its resources."""
 
+import re
 from typing import Any
 
 from msgspec import Struct
@@ -15,8 +16,8 @@ from hwprofiles.model.settings import HAMI_MEMORY
 KAI_FRACTION, KAI_MEMORY, KAI_COUNT = "gpu-fraction", "gpu-memory", "gpu-fraction-num-devices"
 KAI_SHARE_PREFIX, KAI_SHARE_SUFFIXES = "nvidia.com/container.", (".gpu-memory.request", ".gpu-memory.limit")
 """An annotation with a container's name between these asks KAI Scheduler for a share of a GPU."""
-
-
+KAI_SHARE_KEY = f"(?s:(?={re.escape(KAI_SHARE_PREFIX)}).*(?:{'|'.join(map(re.escape, KAI_SHARE_SUFFIXES))}))"
+is_kai_share = re.compile(KAI_SHARE_KEY).fullmatch
 _HAMI_SIZES = ("nvidia.com/gpumem-percentage", HAMI_MEMORY, "nvidia.com/gpucores")
 
 
@@ -31,15 +32,11 @@ class GpuShare(Struct, frozen=True, gc=False):
     is_from_hami: bool = False
 
 
-def is_kai_share(key: str) -> bool:
-    return key.startswith(KAI_SHARE_PREFIX) and key.endswith(KAI_SHARE_SUFFIXES)
-
-
 def kai_share(annotations: Json, spec: PodSpec) -> GpuShare | None:
     fraction, mebibytes = annotations.get(KAI_FRACTION), annotations.get(KAI_MEMORY)
     # Few pods name another scheduler, so few pay for looking at every key.
     is_ordinary = spec.scheduler_name == "default-scheduler"
-    written = () if is_ordinary else [annotations[key] for key in annotations if is_kai_share(key)]
+    written = () if is_ordinary else [annotations[key] for key in filter(is_kai_share, annotations)]
     if not (fraction or mebibytes or written):
         return None
     memory = max((amount.units for amount in map(Quantity.parse_or_none, written) if amount), default=0)

@@ -164,7 +164,7 @@ class _Admission:
             follow_undo(self._workload, self._old, self._project, self._snapshot)
             keep_main_containers(self._old, self._stored)
         keep_main_containers(self._workload, record_of(self._workload) or self._stored)
-        if any(map(binding_of, self._workload.templates)):
+        if any(template.annotation(names.PROFILE_NAME) for template in self._workload.templates):
             _apply_api_defaults(self._workload)
         revert_to_users_manifest(self._workload, self._request.manifest, self._old)
         if owner := children.owner_of(self._request, self._snapshot):

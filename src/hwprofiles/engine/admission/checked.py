@@ -37,11 +37,13 @@ def checked_value(pod: Json) -> str:
         *[annotations.get(key) or "" for key in fields.ANNOTATIONS],
         *[labels.get(key) or "" for key in fields.LABELS],
         "true" if any(map(is_kai_share, annotations)) else "false",
-        *[read(spec) for read in _IN_SPEC.values()],
+        *[_formatted(read(spec)) for read in _IN_SPEC.values()],
     )
-    return " ".join([value if isinstance(value, str) else _formatted(value) for value in values])
+    return " ".join(map(str, values))
 
 
 def _formatted(value: object) -> str:
     """None of these fields can hold a comma and still be stored."""
+    if not value or isinstance(value, str):
+        return str(value)
     return msgspec.json.encode(value, order="sorted").decode().replace(",", ", ")

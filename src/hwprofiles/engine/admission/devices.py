@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 
 from hwprofiles.engine.admission.codes import Code
 from hwprofiles.engine.profiles.requirement import has_unlimited_template
@@ -11,6 +10,7 @@ from hwprofiles.engine.workloads.claims import Claimed, claim_entries, claimed_d
 from hwprofiles.engine.workloads.device_names import DeviceNames
 from hwprofiles.engine.workloads.templates import Template
 from hwprofiles.model.finding import Finding, warning
+from hwprofiles.model.lazy import Lazy
 from hwprofiles.model.objects import text_at
 from hwprofiles.model.profile import Profile, Range
 from hwprofiles.model.settings import count_of_accelerators
@@ -28,16 +28,19 @@ class Devices:
 
     def __post_init__(self) -> None:
         self.names = DeviceNames(self.snapshot)
-        self.claimed = claimed_devices(self.template, self.project, self.snapshot, self.generated)
+
+    @Lazy
+    def claimed(self) -> list[Claimed]:
+        return claimed_devices(self.template, self.project, self.snapshot, self.generated)
 
     def include_profiles_claim(self) -> None:
         """For a template that has not been given its profile yet."""
         name = self.profile.claim_template if self.profile else None
         if name and all(text_at(each, "resourceClaimTemplateName") != name for each in claim_entries(self.template)):
             entry = {"resourceClaimTemplateName": name}
-            self.claimed += devices_of(entry, self.template.spec.path, self.project, self.snapshot)
+            self.claimed.extend(devices_of(entry, self.template.spec.path, self.project, self.snapshot))
 
-    @cached_property
+    @Lazy
     def amounts(self) -> Amounts:
         return Amounts(self.template)
 
@@ -47,7 +50,7 @@ class Devices:
     def range_for(self, resource: str) -> Range | None:
         return self.names.range_for(self.profile, resource) if self.profile else None
 
-    @cached_property
+    @Lazy
     def named_accelerators(self) -> dict[str, int]:
         names = (name for name in self.amounts.resources if "/" in name and self.is_accelerator(name))
         return {name: amount.units for name in names if (amount := self.amounts.most(name))}

@@ -3,7 +3,6 @@
 Such a value looks like ours in the object. Only the last-applied annotation or `managedFields` show that it is theirs.
 """
 
-from functools import cached_property
 from typing import Any
 
 from hwprofiles.engine.workloads.kinds import Kind
@@ -11,6 +10,7 @@ from hwprofiles.engine.workloads.paths import MalformedError, Place
 from hwprofiles.engine.workloads.templates import Template, Workload
 from hwprofiles.model import names
 from hwprofiles.model.finding import FieldPath
+from hwprofiles.model.lazy import Lazy
 from hwprofiles.model.objects import Json, dig, json_or_none, list_at, map_at, text_at
 
 _BINDING_FIELDS = [("metadata", "annotations", key) for key in (names.PROFILE_NAME, names.REFRESH)]
@@ -32,7 +32,7 @@ class FieldOwnership:
         in_last_applied = text_at(self._last_applied, "metadata", "annotations", names.RECORD)
         return bool(in_last_applied) or any(_owns_record(entry) for entry in self._appliers)
 
-    @cached_property
+    @Lazy
     def declared(self) -> Workload | None:
         """The manifest of the last client-side apply."""
         if not self._last_applied or self.declares_record:
@@ -65,7 +65,7 @@ class FieldOwnership:
                 return True
         return False
 
-    @cached_property
+    @Lazy
     def _last_applied(self) -> Json:
         text = text_at(self._incoming, "metadata", "annotations", names.LAST_APPLIED)
         return map_at(json_or_none(text) if text else None)

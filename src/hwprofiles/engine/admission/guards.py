@@ -5,7 +5,6 @@ the API server or Kueue will add to its pods. `webhooks.conditions` must send us
 """
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import NamedTuple
 
 from hwprofiles.engine.admission.codes import Code
@@ -51,9 +50,9 @@ class _TolerationSource(NamedTuple):
 
 
 class Guards(Devices):
-    @cached_property
-    def _reserved(self) -> frozenset[str]:
-        return reserved_keys(self.snapshot)
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._reserved = reserved_keys(self.snapshot)
 
     def violations(self, *, is_new: bool = True, workers: Profile | None = None) -> Iterator[Violation]:
         """`workers` is for a coordinator: it shares their profile's queue, and so the tolerations of its flavors."""

@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 from hwprofiles.engine.admission.codes import Code
 from hwprofiles.engine.admission.devices import Devices
 from hwprofiles.engine.admission.suitable import or_use
-from hwprofiles.engine.workloads.amounts import Amounts, Pair, written_amounts
+from hwprofiles.engine.workloads.amounts import Amounts, Pair
 from hwprofiles.engine.workloads.claims import claim_entries
-from hwprofiles.engine.workloads.templates import Container, Template
+from hwprofiles.engine.workloads.templates import SIDES, Container, Template
 from hwprofiles.model import names, syntax
 from hwprofiles.model.dra import class_in
 from hwprofiles.model.finding import Finding, warning
+from hwprofiles.model.lazy import Lazy
 from hwprofiles.model.objects import text_at
 from hwprofiles.model.profile import Profile, Range
 from hwprofiles.model.quantity import ZERO, Quantity, QuantityError
@@ -23,14 +23,15 @@ def invalid_amounts(template: Template, amounts: Amounts) -> Iterator[Finding]:
     """What no pod can have. The API server would not notice it in a custom resource until its operator made one."""
     blocks = [(container, container.resources, pairs) for container, pairs in amounts.by_container]
     for container, resources, pairs in (*blocks, (None, template.spec / "resources", amounts.pod_level)):
-        for side, resource, value in written_amounts(resources):
-            try:
-                problem = _impossible(resource, Quantity.parse(value), pairs[resource])
-            except QuantityError as error:
-                problem = f"has an unreadable {side[:-1]} of {printable(resource)}: {error}"
-            if problem:
-                message = f"{template.describe(container)} {problem}"
-                yield Finding(Code.INVALID_AMOUNT, message, (resources / side / resource).path)
+        for side in SIDES if pairs else ():
+            for resource, value in (resources.map().get(side) or {}).items():
+                try:
+                    problem = value is not None and _impossible(resource, Quantity.parse(value), pairs[resource])
+                except QuantityError as error:
+                    problem = f"has an unreadable {side[:-1]} of {printable(resource)}: {error}"
+                if problem:
+                    message = f"{template.describe(container)} {problem}"
+                    yield Finding(Code.INVALID_AMOUNT, message, (resources / side / resource).path)
 
 
 def _impossible(resource: str, amount: Quantity, pair: Pair) -> str:
@@ -110,7 +111,7 @@ class Limits(Devices):
             message = f"{subject} asks for {asked}; {self._name} allows {allowed}. Ask for {advice}{self._or_use}."
             yield Finding(code, message, claimed[0].path if claimed else self.template.spec.path)
 
-    @cached_property
+    @Lazy
     def _added_up(self) -> dict[str, Range]:
         """The ranges whose devices are not simply one amount of the main container."""
         if not self.claimed and not any(map(class_in, self.amounts.resources)):
@@ -230,7 +231,7 @@ class Limits(Devices):
             shares.append(f"at pod level {pod_level.most}")
         return ", ".join(shares)
 
-    @cached_property
+    @Lazy
     def _or_use(self) -> str:
         return or_use(self.template, self.profile, self.project, self.snapshot)
 

@@ -23,7 +23,7 @@ from hwprofiles.engine.profiles.exemption import is_exempt
 from hwprofiles.engine.profiles.requirement import required_profile, with_unlimited_template
 from hwprofiles.engine.workloads.binding import binding_of
 from hwprofiles.engine.workloads.catalog import POD_KIND
-from hwprofiles.engine.workloads.claims import annotated_devices, claim_entries
+from hwprofiles.engine.workloads.claims import KSERVE_KIND, annotated_devices, claim_entries
 from hwprofiles.engine.workloads.templates import Template, Workload
 from hwprofiles.model.dra import ResourceClaim, ResourceClaimTemplate, class_in
 from hwprofiles.model.finding import Finding, errors_in
@@ -40,7 +40,8 @@ _ANY = "*"
 
 def note_claims(template: Template, profile: Profile | None, project: str, snapshot: Snapshot) -> None:
     """For a template that is being validated, and so gets these devices only if it passes."""
-    if not claim_entries(template) and not any(each.entry for each in annotated_devices(template)):
+    is_kserves = template.workload.kind.name == KSERVE_KIND and any(each.entry for each in annotated_devices(template))
+    if not claim_entries(template) and not is_kserves:
         return
     if profile or required_profile(snapshot) != "Never":
         grant(template, [CLAIMS_TOKEN, *_tokens(Devices(template, profile, project, snapshot), profile)])

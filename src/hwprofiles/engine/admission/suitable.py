@@ -1,7 +1,6 @@
 """Which profiles would admit a workload as its user wrote it. Every suggestion of a profile comes from here."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 from hwprofiles.engine.admission.devices import Devices, most_by_resource
 from hwprofiles.engine.admission.reserved_taints import granted_by, narrowed, opens, reserved_keys
@@ -16,6 +15,7 @@ from hwprofiles.engine.workloads.templates import SIDES, Template, Workload
 from hwprofiles.model.amounts import Phase, pod_total
 from hwprofiles.model.cluster import RuntimeClass
 from hwprofiles.model.kueue import LocalQueue
+from hwprofiles.model.lazy import Lazy
 from hwprofiles.model.names import CREATED_BY, HOSTNAME_LABEL
 from hwprofiles.model.node import Node
 from hwprofiles.model.objects import text_at
@@ -236,7 +236,7 @@ class _Needs(Devices):
 
         return any(map(is_reached, self._pinned))
 
-    @cached_property
+    @Lazy
     def _pinned(self) -> list[Node]:
         """The nodes that it names in `nodeName`, its selector or its affinity."""
         spec, own = self.template.spec.map(), equal_to(self._selector)

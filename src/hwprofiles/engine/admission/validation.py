@@ -24,8 +24,8 @@ from hwprofiles.model.text import listed, quoted
 def validate_bound(
     template: Template, binding: Binding, profile: Profile, project: str, snapshot: Snapshot, *, is_new: bool
 ) -> Iterator[Finding]:
-    main, chosen = template.main_container(), template.annotation(names.MAIN_CONTAINER)
-    if main is None and chosen and not template.overrides_workers:
+    main = template.main_container()
+    if main is None and (chosen := template.annotation(names.MAIN_CONTAINER)) and not template.overrides_workers:
         running = [quoted(container.name) for container in template.containers() if container.phase is Phase.RUNNING]
         message = (
             f"{names.MAIN_CONTAINER} names {quoted(chosen)}, but {template.describe()} has no such container. "
@@ -68,8 +68,8 @@ def validate_changed_selector(template: Template, before: Template, profile: Pro
 
 def _is_default(template: Template, binding: Binding, project: str, snapshot: Snapshot) -> bool:
     """A copy of a defaulted template has no record. Its annotation claims only what naming no profile would give."""
-    is_copy = bool(template.annotation(names.DEFAULTED))
-    return binding.defaulted or (is_copy and default_of(project, snapshot) == binding.name)
+    is_projects_default = default_of(project, snapshot) == binding.name
+    return binding.defaulted or (is_projects_default and bool(template.annotation(names.DEFAULTED)))
 
 
 def validate_overrides(template: Template, project: str, snapshot: Snapshot) -> Iterator[Finding]:

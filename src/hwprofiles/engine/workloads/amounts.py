@@ -1,11 +1,10 @@
 """What a template asks for, and its totals as Kubernetes adds them up."""
 
-from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
 from hwprofiles.engine.workloads.paths import Place
-from hwprofiles.engine.workloads.templates import SIDES, Container, Template
+from hwprofiles.engine.workloads.templates import Container, Template
 from hwprofiles.model.amounts import Phase, pod_level_request, pod_total
 from hwprofiles.model.names import NVIDIA_GPU
 from hwprofiles.model.profile import Profile, Range
@@ -32,7 +31,7 @@ _ONE = Pair(Quantity.from_units(1), Quantity.from_units(1))
 
 
 def pairs_at(resources: Place) -> dict[str, Pair]:
-    """What is no quantity counts as missing; `written_amounts` finds those."""
+    """What is no quantity counts as missing. Admission's `invalid_amounts` reports it."""
     if not (block := resources.map()):
         return {}
     requests, limits = block.get("requests") or {}, block.get("limits") or {}
@@ -40,23 +39,8 @@ def pairs_at(resources: Place) -> dict[str, Pair]:
     for name in {**requests, **limits}:
         request, limit = requests.get(name), limits.get(name)
         if request is not None or limit is not None:
-            pairs[name] = Pair(_amount(request), _amount(limit))
+            pairs[name] = Pair(_stored(str(request)), _stored(str(limit)))
     return pairs
-
-
-def written_amounts(resources: Place) -> Iterator[tuple[str, str, object]]:
-    """Side, resource and value, as they stand in the manifest."""
-    block = resources.map()
-    for side in SIDES:
-        for resource, value in (block.get(side) or {}).items():
-            if value is not None:
-                yield side, resource, value
-
-
-def _amount(value: object) -> Quantity | None:
-    if isinstance(value, str):
-        return _stored(value)
-    return _stored(repr(value)) if isinstance(value, int | float) else None
 
 
 @lru_cache(maxsize=4096)

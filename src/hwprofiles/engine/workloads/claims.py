@@ -1,5 +1,6 @@
 """The devices that a template asks for other than by resource name: in claims, and in annotations."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from hwprofiles.model.gpu_shares import (
     KAI_COUNT,
     KAI_FRACTION,
     KAI_MEMORY,
+    KAI_SHARE_KEY,
     KAI_SHARE_PREFIX,
     KAI_SHARE_SUFFIXES,
     is_kai_share,
@@ -27,7 +29,7 @@ KSERVE_KIND = "LLMInferenceService"
 """The one kind whose operator turns that annotation into a claim."""
 ASKING_ANNOTATIONS = (*_KAI_SHARES, KSERVE_CLASS)
 DEVICE_ANNOTATIONS = (*ASKING_ANNOTATIONS, KAI_COUNT, _KSERVE_COUNT)
-_DEVICE_KEYS = frozenset(DEVICE_ANNOTATIONS)
+_is_device_key = re.compile("|".join((*map(re.escape, DEVICE_ANNOTATIONS), KAI_SHARE_KEY))).fullmatch
 _HAS_KAI_SUFFIX = cel.any_of(*(f"key.endsWith('{suffix}')" for suffix in KAI_SHARE_SUFFIXES))
 IS_ANY_KAI_SHARE = f"entries.exists(key, key.startsWith('{KAI_SHARE_PREFIX}') && {_HAS_KAI_SUFFIX})"
 """`is_kai_share` as a condition for `cel.has_any_key`."""
@@ -118,10 +120,9 @@ def annotated_devices(template: Template) -> Iterator[Claimed]:
     written = {
         key: (value, (*level.annotations.path, key))
         for level in reversed(levels)
-        for key in level.annotations.map()
-        if key in _DEVICE_KEYS or is_kai_share(key)
+        for key in filter(_is_device_key, level.annotations.map())
         # The match conditions see only that a container's key is there.
-        if (value := level.annotation(key).strip()) or key not in _DEVICE_KEYS
+        if (value := level.annotation(key).strip()) or key not in DEVICE_ANNOTATIONS
     }
     if not written:
         return

@@ -6,6 +6,8 @@ from enum import Enum
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+from msgspec import Struct
+
 from hwprofiles.model.finding import FieldPath, format_path
 from hwprofiles.model.objects import Json, clone, text_at
 
@@ -88,27 +90,25 @@ def expect(value: Any, kind: type, path: FieldPath) -> Any:
     return value
 
 
-class Place:
+class Place(Struct, eq=False, gc=False):
     """Somewhere below a map that exists. What lies between is made on writing, and removed once it is empty again."""
 
-    __slots__ = ("_base", "_base_path", "_steps")
-
-    def __init__(self, base: Json, base_path: FieldPath = (), steps: Steps = ()) -> None:
-        self._base = base
-        self._base_path = base_path
-        self._steps = steps
+    _base: Json
+    _base_path: FieldPath = ()
+    _steps: Steps = ()
 
     def __truediv__(self, step: str | Item) -> "Place":
         return Place(self._base, self._base_path, (*self._steps, step))
 
     def get(self) -> Any:
         node: Any = self._base
-        for depth, step in enumerate(self._steps):
-            if isinstance(step, str) and isinstance(node, dict):
-                node = node.get(step)
-            elif node is not None:
-                key = self._key(node, depth)
-                node = None if key is None else node[key]
+        try:
+            # One review reads some 70 places, and nearly all lie behind maps alone.
+            for step in self._steps:
+                if (node := node.get(step)) is None:
+                    break
+        except (AttributeError, TypeError):
+            return next((parent[key] for parent, key, _ in reversed(self._trail())), None)
         return node
 
     def map(self) -> Json:
@@ -164,18 +164,22 @@ class Place:
             self.make().update(values)
 
     def clear(self) -> None:
-        trail: list[tuple[Any, str | int, str | Item]] = []
-        node: Any = self._base
-        for depth, step in enumerate(self._steps):
-            if node is None or (key := self._key(node, depth)) is None:
-                return
-            trail.append((node, key, step))
-            node = node[key]
-        for depth, (parent, key, step) in enumerate(reversed(trail)):
+        for depth, (parent, key, step) in enumerate(reversed(self._trail())):
             is_empty = parent[key] == step.blank if isinstance(step, Item) else not parent[key]
             if depth and not is_empty:
                 return
             del parent[key]
+
+    def _trail(self) -> list[tuple[Any, str | int, str | Item]]:
+        """For each step, the map or list that it is taken in, and its key there. Empty if the place does not exist."""
+        trail = []
+        node: Any = self._base
+        for depth, step in enumerate(self._steps):
+            if node is None or (key := self._key(node, depth)) is None:
+                return []
+            trail.append((node, key, step))
+            node = node[key]
+        return trail
 
     def _key(self, node: Any, depth: int) -> str | int | None:
         step = self._steps[depth]

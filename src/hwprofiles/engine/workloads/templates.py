@@ -163,13 +163,13 @@ class Template:
             level.labels.map()
         for resources in (self.spec / "resources", *[container.resources for container in self.containers()]):
             for side, amounts in resources.map().items():
-                if side in SIDES and not isinstance(amounts, dict | None):
+                if side in SIDES and amounts is not None and not isinstance(amounts, dict):
                     expect(amounts, dict, (*resources.path, side))
         for key, value in (self.spec / "nodeSelector").map().items():
-            if not isinstance(value, str | None):
+            if value is not None and not isinstance(value, str):
                 expect(value, str, (*self.spec.path, "nodeSelector", key))
         for index, toleration in enumerate((self.spec / "tolerations").items()):
-            if not isinstance(toleration, dict | None):
+            if toleration is not None and not isinstance(toleration, dict):
                 expect(toleration, dict, (*self.spec.path, "tolerations", index))
 
     def _inline_container(self) -> Container | None:

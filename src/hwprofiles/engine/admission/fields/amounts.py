@@ -98,7 +98,8 @@ class Resources(InjectedField):
 
 
 def _container_warnings(template: Template, main: Container | None, profile: Profile) -> Iterator[Finding]:
-    if template.annotation(names.MAIN_CONTAINER) or not profile.ranges:
+    usual = template.usual_container_name
+    if (main and usual in ("", main.name)) or template.annotation(names.MAIN_CONTAINER) or not profile.ranges:
         return
     if main is None:
         message = (
@@ -108,9 +109,6 @@ def _container_warnings(template: Template, main: Container | None, profile: Pro
         yield warning(Code.NOTHING_TO_APPLY_TO, message, template.spec.path)
         return
 
-    usual = template.usual_container_name
-    if usual in ("", main.name):
-        return
     has_choice = sum(container.phase is Phase.RUNNING for container in template.containers()) > 1
     # Where the operator brings the main container itself, any other in the manifest is likely a sidecar.
     if has_choice or template.row.container_is_optional:

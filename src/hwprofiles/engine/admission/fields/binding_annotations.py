@@ -25,7 +25,7 @@ class BindingAnnotations(InjectedField):
             names.PROFILE_NAMESPACE: source.profile.namespace,
             names.PURPOSE: source.binding.purpose if source.profile.visibility else "",
             names.DEFAULTED: "true" if source.binding.defaulted else "",
-            names.MAIN_CONTAINER: template.annotation(names.MAIN_CONTAINER) or _main_container_name(template),
+            names.MAIN_CONTAINER: template.annotation(names.MAIN_CONTAINER) or _main_container_name(template, applied),
         }
         applied.annotations |= _missing(template, wanted)
         return ()
@@ -48,10 +48,10 @@ def _missing(template: Template, wanted: dict[str, str]) -> dict[str, str]:
     return {key: value for key, value in wanted.items() if value and own and not own.annotation(key)}
 
 
-def _main_container_name(template: Template) -> str:
+def _main_container_name(template: Template, applied: Applied) -> str:
     """Pods have no record, and gain sidecars. Metadata that several templates share cannot name each one's."""
-    main, own = template.main_container(), template.metadata
+    own = template.metadata
     others = (other.metadata for other in template.workload.templates if other is not template)
-    if main is None or own is None or any(other and other.annotations.path == own.annotations.path for other in others):
+    if own is None or any(other and other.annotations.path == own.annotations.path for other in others):
         return ""
-    return main.name
+    return applied.container

@@ -1,0 +1,17 @@
+"""An attribute that is computed when it is first read."""
+
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
+
+T = TypeVar("T")
+
+
+class Lazy(Generic[T]):
+    """Python 3.11's `cached_property` has one lock for all instances, so one slow API call would stall every review."""
+
+    def __init__(self, compute: Callable[[Any], T]) -> None:
+        self._compute = compute
+
+    def __get__(self, instance: object, _owner: type | None = None) -> T:
+        value = vars(instance)[self._compute.__name__] = self._compute(instance)
+        return value
