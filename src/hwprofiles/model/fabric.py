@@ -53,7 +53,7 @@ class Nebius(Struct, frozen=True, rename="camel"):
 
 
 class Stock(Struct, frozen=True):
-    """How one platform's nodes stand. It names no project, because everyone may read it."""
+    """How many of one platform's nodes are taken and free. It names no project, because everyone may read it."""
 
     name: str
     taken: int = 0

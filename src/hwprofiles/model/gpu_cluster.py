@@ -65,7 +65,7 @@ class StoredFinding(Struct, frozen=True):
 
     @property
     def finding(self) -> Finding:
-        """With the command that ends its message, if any, apart again."""
+        """A command at the end of its message becomes a `Fix` again."""
         parts = re.fullmatch(r"(.*\.) (.*?): ((?:hwp|kubectl) .*)", self.message)
         fix = Fix(f"{parts[2]}.", parts[3]) if parts else None
         return Finding(self.code, parts[1] if parts else self.message, severity=self.severity, fix=fix)

@@ -41,7 +41,7 @@ class Series(Struct, frozen=True, gc=False):
 
 
 class Coverage(Struct, frozen=True, rename="camel"):
-    """How far a reading reached the pods that hold accelerators."""
+    """How many of the pods that hold accelerators a reading has measured."""
 
     series: int = 0
     measured_pods: int = 0

@@ -106,7 +106,7 @@ class QuotaNote(Struct, frozen=True, rename="camel", omit_defaults=True):
     group_devices: dict[str, int] = {}
     """What they ask for in all, also those that do not exist yet."""
     claims: tuple[str, ...] | None = None
-    """Once it is let go: the UIDs of the ResourceClaims that were counted."""
+    """Once its gate is removed: the UIDs of the ResourceClaims that were counted."""
 
     def encode(self) -> str:
         return msgspec.json.encode(self).decode()

@@ -15,7 +15,7 @@ _OTHER_DEVICES = (Claims(), DeviceAnnotations(), MultiNodeSize())
 
 def is_unchanged(template: Template, before: Template, *, owns_queue: bool = False) -> bool:
     """`owns_queue`: the profile owns the queue labels, so we will put them back."""
-    return _has_same_setting(template, before, owns_queue) and fields.agree(template, before, Part.AMOUNTS)
+    return _differs_only_in_amounts(template, before, owns_queue) and fields.agree(template, before, Part.AMOUNTS)
 
 
 def lacks_only_additions(template: Template, before: Template, profile: Profile | None, *, owns_queue: bool) -> bool:
@@ -24,7 +24,7 @@ def lacks_only_additions(template: Template, before: Template, profile: Profile 
     A manifest that is applied again lacks what later webhooks added to it, and they will add it again. If they do
     not, the final check sees a change and validates it.
     """
-    if not _has_same_setting(template, before, owns_queue):
+    if not _differs_only_in_amounts(template, before, owns_queue):
         return False
     amounts, stored = Amounts(template), Amounts(before)
     stored_pairs = {(container.name, container.phase): pairs for container, pairs in stored.by_container}
@@ -71,7 +71,7 @@ def is_only_terminating(workload: Workload, old: Workload | None) -> bool:
     return is_terminating and all(map(is_as_stored, workload.templates))
 
 
-def _has_same_setting(template: Template, before: Template, owns_queue: bool) -> bool:
+def _differs_only_in_amounts(template: Template, before: Template, owns_queue: bool) -> bool:
     """The same placement, queue, role and main container. Without a profile, no container is the main one."""
     has_main = before.admitted_container or any(side.annotation(names.MAIN_CONTAINER) for side in (template, before))
     return (

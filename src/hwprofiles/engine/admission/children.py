@@ -69,7 +69,7 @@ def complete(child: Workload, old: Workload | None, owner: Workload, project: st
 
 
 def note_runtimes_claims(child: Workload, old: Workload | None, owner: Workload | None, snapshot: Snapshot) -> None:
-    """Claims that the operator has merged in from elsewhere must not pass for ones that are older than the guard."""
+    """Marks the claims that the operator has merged in, or they would count as older than the guard."""
     stored = [template for each in (old, owner) if each for template in each.templates]
     is_older = any(claim_entries(template) and not has_noted_claims(template) for template in stored)
     if required_profile(snapshot) != "Never" and not is_older:
@@ -111,7 +111,7 @@ def _shares_devices(template: Template, source: Template) -> bool:
 
 
 def follow_owners_profile(child: Workload, owner: Workload) -> None:
-    """For anyone else's. It gains nothing, since it is then validated as if it had named the profile itself."""
+    """For an untrusted operator's child. It is then validated as if it had named the profile itself."""
     if owner.kind.passes_on is PassesOn.METADATA_ONCE:
         for own in filter(None, (template.metadata for template in child.templates)):
             copy_keys(owner.metadata, own, fields.ANNOTATIONS, fields.LABELS)

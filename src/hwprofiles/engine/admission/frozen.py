@@ -1,4 +1,4 @@
-"""Changes of profile that Kubernetes or Kueue would refuse, in words that hide the cause. We say it first."""
+"""Changes of profile that Kubernetes or Kueue would refuse. We refuse them first, since their errors hide the cause."""
 
 from collections.abc import Iterator
 

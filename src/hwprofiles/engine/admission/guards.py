@@ -13,8 +13,8 @@ from hwprofiles.engine.admission.reserved_taints import (
     flavor_grants,
     granted_by,
     granted_by_queue,
-    opens,
     reserved_keys,
+    tolerates_reserved,
 )
 from hwprofiles.engine.admission.suitable import pick_one, suitable_profiles
 from hwprofiles.engine.profiles.requirement import required_profile
@@ -62,7 +62,9 @@ class Guards(Devices):
         if not self._reserved:
             return
 
-        sources = [source for source in self._toleration_sources() if opens(source.toleration, self._reserved)]
+        sources = [
+            source for source in self._toleration_sources() if tolerates_reserved(source.toleration, self._reserved)
+        ]
         granted = granted_by(profile, self.project, self.snapshot) if profile and sources else []
         granted += granted_by_queue(workers, self.project, self.snapshot) if workers and sources else []
         # One finding for each source and code. `Warn` admits only one of the codes, which must not hide the other.

@@ -220,7 +220,7 @@ class Limits(Devices):
             yield Finding(Code.DEVICE_NAME_UNSERVED, message, path)
 
     def _for_count(self, allowed: Range) -> str:
-        """Says so where more accelerators would raise the maximum."""
+        """Names the number of accelerators, where more of them would raise the maximum."""
         whole, count = self.profile.range_of(allowed.resource), max(self.accelerator_count, 1)
         return f" with {counted(count, 'accelerator')}" if whole and whole.maximum != allowed.maximum else ""
 

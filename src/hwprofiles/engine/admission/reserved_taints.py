@@ -30,7 +30,7 @@ def reserved_keys(snapshot: Snapshot) -> frozenset[str]:
     return frozenset((*snapshot.settings.reserved_taints, *gpu_clusters))
 
 
-def opens(toleration: Toleration, reserved: frozenset[str]) -> bool:
+def tolerates_reserved(toleration: Toleration, reserved: frozenset[str]) -> bool:
     return bool(reserved) and (toleration.is_wildcard or toleration.key in reserved)
 
 

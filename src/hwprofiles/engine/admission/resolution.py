@@ -46,8 +46,8 @@ def resolve(
         return Finding(Code.PROFILE_BROKEN, message, binding.path)
     is_new = not earlier or earlier.name != profile.name or earlier.namespace not in ("", profile.namespace)
     is_new = is_new or (not (earlier and earlier.is_recorded) and not menu.is_in_audience(profile, project, snapshot))
-    if is_new and (closed := _why_closed(profile, binding.purpose, project, snapshot)):
-        code, cause = closed
+    if is_new and (unavailable := _why_unavailable(profile, binding.purpose, project, snapshot)):
+        code, cause = unavailable
         message = f"profile {quoted(profile.name)} {cause}{_alternatives(binding, profile, project, snapshot)}"
         return Finding(code, message, binding.path)
     return profile
@@ -61,7 +61,7 @@ def _alternatives(binding: Binding, refused: Profile | None, project: str, snaps
     return f" {pick_one(suitable, snapshot.settings)}"
 
 
-def _why_closed(profile: Profile, purpose: str, project: str, snapshot: Snapshot) -> tuple[Code, str] | None:
+def _why_unavailable(profile: Profile, purpose: str, project: str, snapshot: Snapshot) -> tuple[Code, str] | None:
     if not menu.is_in_audience(profile, project, snapshot):
         return (
             Code.NOT_FOR_PROJECT,

@@ -48,7 +48,7 @@ def _records_describing(workload: Workload, old: Workload, ownership: FieldOwner
         # Whatever was done to the record itself, the templates are the ones that the stored record describes.
         return [stored]
     if incoming is None:
-        # `replace` brings the user's manifest alone, and then all of it is theirs.
+        # `kubectl replace` sends the user's manifest without our additions, so there is nothing to revert.
         return [stored] if pod_metadata.has_our_keys(workload) else []
     if ownership.declares_record:
         # An exported manifest is merged into the stored object, so the additions of both may be there.

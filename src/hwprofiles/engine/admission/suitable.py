@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from hwprofiles.engine.admission.devices import Devices, most_by_resource
-from hwprofiles.engine.admission.reserved_taints import granted_by, narrowed, opens, reserved_keys
+from hwprofiles.engine.admission.reserved_taints import granted_by, narrowed, reserved_keys, tolerates_reserved
 from hwprofiles.engine.hardware.selection import ruled_out_by
 from hwprofiles.engine.profiles import menu
 from hwprofiles.engine.workloads.amounts import Pair, default_of, default_within_pod
@@ -163,7 +163,7 @@ class _Needs(Devices):
         if not self.template.kind.is_pod:  # The API server may add these to its pods.
             asked += map(Toleration.for_resource, filter(is_extended_resource, self._totals))
         asked += runtime_class.tolerations if runtime_class else ()
-        return all(any(each.covers(own) for each in granted) for own in asked if opens(own, reserved))
+        return all(any(each.covers(own) for each in granted) for own in asked if tolerates_reserved(own, reserved))
 
     def _fits_deadline(self, profile: Profile) -> bool:
         seconds = max_runtime_for(self.template, profile, self.template.annotation(CREATED_BY))

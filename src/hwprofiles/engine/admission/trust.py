@@ -1,4 +1,4 @@
-"""Whose requests are left alone. Trust goes by who asks, never by what the object says of itself.
+"""Whose requests are left alone. That depends on the user who asks, and never on the object's own fields.
 
 `webhooks.conditions` says the same in CEL, so that these requests never wait for us.
 """
@@ -26,7 +26,7 @@ from hwprofiles.model.snapshot import Snapshot
 from hwprofiles.model.syntax import matches_any
 
 KUBELET_PREFIX = "system:node:"  # Kubelets mirror their static pods.
-KUEUE_MARK = "kueue"
+IN_KUEUES_USER_NAME = "kueue"
 
 # By name, because other accounts in kube-system often belong to deployment tools.
 KUBERNETES_CONTROLLERS = (
@@ -57,11 +57,11 @@ class Trust(Enum):
 
 def trusted_users(settings: Settings) -> tuple[str, ...]:
     """User names, or prefixes of them."""
-    return _spelt_out(settings.trusted_controllers)
+    return _as_user_names(settings.trusted_controllers)
 
 
 @lru_cache(maxsize=8)
-def _spelt_out(entries: tuple[str, ...]) -> tuple[str, ...]:
+def _as_user_names(entries: tuple[str, ...]) -> tuple[str, ...]:
     """`NAMESPACE/NAME` is short for a service account."""
     return tuple(
         entry if ":" in entry or "/" not in entry else SERVICE_ACCOUNT_PREFIX + entry.replace("/", ":", 1)
@@ -100,9 +100,11 @@ def trust_in(request: Request, kind: Kind, snapshot: Snapshot) -> Trust:
     if request.old is None:
         return Trust.OPERATORS_CHILD if checked_owner(request.manifest, snapshot.settings) else Trust.NONE
 
-    # Kueue adds its flavors' placement to jobs and pods, which is what it is there for.
+    # Kueue adds its flavors' placement to jobs and pods, and that must not be refused.
     is_child = bool(list_at(request.manifest, "metadata", "ownerReferences"))
-    return Trust.OPERATORS_CHILD if is_child and not kind.is_pod and KUEUE_MARK not in user else Trust.UNTOUCHED
+    return (
+        Trust.OPERATORS_CHILD if is_child and not kind.is_pod and IN_KUEUES_USER_NAME not in user else Trust.UNTOUCHED
+    )
 
 
 def is_restored(request: Request, snapshot: Snapshot) -> bool:

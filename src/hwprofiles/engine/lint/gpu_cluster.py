@@ -19,7 +19,7 @@ def lint_gpu_cluster(manifest: Json) -> list[Finding]:
     structural = schema.check(manifest, GpuCluster.api.kind)
     name = name_of(manifest)
     if misnamed := list(check_name(name) if name else ()):
-        # Its rule is the narrower one, so Kubernetes' own would be wrong advice.
+        # A GpuCluster's name has a stricter rule than Kubernetes' own, whose advice would mislead.
         structural = [finding for finding in structural if finding.path != ("metadata", "name")]
     return [*misnamed, *structural]
 

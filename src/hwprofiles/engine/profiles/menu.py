@@ -69,7 +69,7 @@ def visible_from(project: str, snapshot: Snapshot) -> list[Profile]:
 
 
 def is_in_audience(profile: Profile, project: str, snapshot: Snapshot) -> bool:
-    """Where namespaces cannot be read, a selector gets the benefit of the doubt. Admission can always read them."""
+    """Where namespaces cannot be read, we assume that the selector matches. Admission can always read them."""
     if not profile.has_audience or matches_any(project, profile.projects):
         return True
     if not profile.project_selector:
@@ -131,7 +131,7 @@ def in_menu_order(profiles: Iterable[Profile], settings: Settings) -> list[Profi
 
 
 def find_profile(name: str, namespace: str, project: str, snapshot: Snapshot) -> Profile | None:
-    """Another project's profile is not looked at, so that the answer cannot tell whether it exists."""
+    """Another project's profile is not looked at, so that the answer does not reveal whether it exists."""
     settings = snapshot.settings
     switched_off = None
     for candidate in scope_of(project, settings):

@@ -19,7 +19,7 @@ class Budget:
         return True
 
     def some_of(self, what: str, values: Collection[str]) -> list[str]:
-        """For values that keep a request from us, of which fewer are safe."""
+        """For values that let a request skip us. Leaving some out only sends us more."""
         kept = list(values)
         while not self.fits(what, kept):
             del kept[len(kept) * 3 // 4 :]

@@ -31,7 +31,7 @@ from hwprofiles.model.snapshot import Snapshot
 _USER = "request.userInfo.username"
 _IS_CREATE = "oldObject == null"
 _OWNERS = "object.metadata.?ownerReferences.orValue([])"
-_IS_OWNERLESS = any_of(f"size({_OWNERS}) == 0", f"{_USER}.contains('{trust.KUEUE_MARK}')")
+_IS_OWNERLESS = any_of(f"size({_OWNERS}) == 0", f"{_USER}.contains('{trust.IN_KUEUES_USER_NAME}')")
 _WATCHED_ANNOTATIONS = (*fields.ANNOTATIONS, *OUR_ANNOTATIONS, names.PURPOSE, names.REFRESH)
 _DAY = "((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)"
 _SURELY_A_TIME = f"^2[0-9]{{3}}-{_DAY}T([01][0-9]|2[0-3])(:[0-5][0-9]){{2}}(Z|[-+](0[0-9]|1[0-4]):[0-5][0-9])$"

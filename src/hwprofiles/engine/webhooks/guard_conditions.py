@@ -9,7 +9,12 @@ from functools import partial
 
 from hwprofiles.engine.admission.guards import QUEUE_TOKEN, RUNTIME_CLASS_TOKEN
 from hwprofiles.engine.admission.reservations import CLAIMS_TOKEN
-from hwprofiles.engine.admission.reserved_taints import are_queues_unreadable, flavor_grants, opens, reserved_keys
+from hwprofiles.engine.admission.reserved_taints import (
+    are_queues_unreadable,
+    flavor_grants,
+    reserved_keys,
+    tolerates_reserved,
+)
 from hwprofiles.engine.profiles.requirement import required_profile
 from hwprofiles.engine.webhooks.budget import Budget
 from hwprofiles.engine.workloads import cel
@@ -75,15 +80,22 @@ class GuardConditions:
             )
 
         classes = snapshot.all(RuntimeClass) if reserved else []
-        harmless = (each.name for each in classes if not any(opens(item, reserved) for item in each.tolerations))
+        harmless = (
+            each.name for each in classes if not any(tolerates_reserved(item, reserved) for item in each.tolerations)
+        )
         self._harmless_runtime_classes = budget.some_of("RuntimeClasses", sorted(harmless))
         tokens = {
-            str(each) for flavor in snapshot.all(ResourceFlavor) for each in flavor.tolerations if opens(each, reserved)
+            str(each)
+            for flavor in snapshot.all(ResourceFlavor)
+            for each in flavor.tolerations
+            if tolerates_reserved(each, reserved)
         }
         self._flavor_tokens = budget.some_of("ResourceFlavors", sorted(tokens))
-        self._is_opening_queue, self._opening_resources = self._queues(snapshot, budget) if tokens else (FALSE, set())
+        self._queue_adds_toleration, self._queues_resources = (
+            self._queues(snapshot, budget) if tokens else (FALSE, set())
+        )
         if are_queues_unreadable(snapshot):
-            self._is_opening_queue, self._opening_resources = "q != ''", {"pods"}
+            self._queue_adds_toleration, self._queues_resources = "q != ''", {"pods"}
 
     def may_violate(self, kind: Kind) -> str:
         violates = in_any_template("object", kind, partial(self._violates, kind))
@@ -92,7 +104,7 @@ class GuardConditions:
         return violates
 
     def surely_asks_for_accelerator(self, root: str, kind: Kind) -> str:
-        """Errs towards no: a kind without a schema can hold null, or spell 0 in any way."""
+        """When in doubt it is false: a kind without a schema can hold null, or spell 0 in any way."""
         is_asked_for = all_of(self._is_known_accelerator, _IS_PLAIN_COUNT)
         return in_any_template(root, kind, lambda each: _has_device(each, is_asked_for))
 
@@ -114,20 +126,20 @@ class GuardConditions:
             name: {
                 resource
                 for grant in flavor_grants(queue, snapshot)
-                if opens(grant.toleration, self._reserved)
+                if tolerates_reserved(grant.toleration, self._reserved)
                 for resource in grant.resources
             }
             for name, queue in {queue.cluster_queue: queue for queue in queues}.items()
         }
-        opening = {queue.name for queue in queues if resources[queue.cluster_queue]}
-        harmless = {queue.name for queue in queues} - opening
+        tolerating = {queue.name for queue in queues if resources[queue.cluster_queue]}
+        harmless = {queue.name for queue in queues} - tolerating
         asked = set[str]().union(*resources.values())
         asked |= HAMI_SHARES if names.NVIDIA_GPU in asked else set()
         asked = asked if budget.fits("ClusterQueues", asked) else {"pods"}
-        if not opening:
+        if not tolerating:
             return FALSE, asked
-        if len(opening) < len(harmless) and budget.fits("LocalQueues", opening):
-            self._lists["queues"] = cel.texts(opening)
+        if len(tolerating) < len(harmless) and budget.fits("LocalQueues", tolerating):
+            self._lists["queues"] = cel.texts(tolerating)
             return "q in queues", asked
         self._lists["queues"] = cel.texts(["", *budget.some_of("LocalQueues", sorted(harmless))])
         return "!(q in queues)", asked
@@ -150,8 +162,8 @@ class GuardConditions:
         is_granted = partial(_is_granted, template)
         from_queue = all_of(is_one_of("token", self._flavor_tokens), is_granted(cel.text(QUEUE_TOKEN)))
         is_ungranted = let("token", _TOKEN, negated(any_of(is_granted("token"), from_queue)))
-        opens_taint = let("k", _KEY, all_of(any_of("k == ''", self._is_reserved), is_ungranted))
-        yield f"dyn({template.non_null_spec('tolerations', '[]')}).exists(t, {opens_taint})"
+        is_violation = let("k", _KEY, all_of(any_of("k == ''", self._is_reserved), is_ungranted))
+        yield f"dyn({template.non_null_spec('tolerations', '[]')}).exists(t, {is_violation})"
 
         yield all_of("oldObject == null" if kind.is_pod else TRUE, template.non_null_spec("nodeName", "''") + " != ''")
 
@@ -159,13 +171,13 @@ class GuardConditions:
         is_allowed = any_of(is_harmless, is_granted(f"({cel.text(RUNTIME_CLASS_TOKEN)} + c)"))
         yield let("c", template.non_null_spec("runtimeClassName", "''"), negated(is_allowed))
 
-        if self._is_opening_queue != FALSE:
+        if self._queue_adds_toleration != FALSE:
             labels = dict.fromkeys((optional("object", (*kind.queue_metadata, "labels")), *template.labels))
             queues = ", ".join(field(source, [names.QUEUE_LABEL], "''") for source in labels)
-            always_asked = not self._opening_resources.isdisjoint(("pods", "cpu", "memory"))
-            asks = TRUE if always_asked else _has_resource(template, is_one_of("k", self._opening_resources))
+            always_asked = not self._queues_resources.isdisjoint(("pods", "cpu", "memory"))
+            asks = TRUE if always_asked else _has_resource(template, is_one_of("k", self._queues_resources))
             yield all_of(
-                f"[{queues}].exists(q, {self._is_opening_queue})", asks, negated(is_granted(cel.text(QUEUE_TOKEN)))
+                f"[{queues}].exists(q, {self._queue_adds_toleration})", asks, negated(is_granted(cel.text(QUEUE_TOKEN)))
             )
 
 

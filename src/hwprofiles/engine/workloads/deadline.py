@@ -24,7 +24,7 @@ def max_runtime_for(template: Template, profile: Profile, creator: str) -> int:
 
 
 def _is_job(template: Template, creator: str) -> bool:
-    """A job names a purpose to see a profile that is hidden from others, so that counts only where kinds do not say."""
+    """A job may name a purpose only to use a hidden profile, so that counts only where the kind does not decide."""
     kind, manifest = template.kind, template.workload.manifest
     if kind.is_job or (kind.api.plural and not kind.is_pod):
         return kind.is_job

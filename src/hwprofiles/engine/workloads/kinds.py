@@ -113,7 +113,7 @@ class Kind(Struct, frozen=True, kw_only=True):
     suspend_flag: tuple[str, ...] = ("spec", "suspend")
     """The one that Kueue sets."""
     own_stop_flag: tuple[str, ...] = ()
-    """Where the operator stops running pods for another flag than that."""
+    """The flag that stops running pods, where that is not `suspend_flag`."""
     may_suspend: Callable[[Json], bool] = lambda _: True
     stop_annotation: tuple[str, str] = ("", "")
     """Its key and value. `{now}` stands for the time."""

@@ -1,4 +1,4 @@
-"""Top-level workloads, each with what its controllers made folded into it."""
+"""Top-level workloads, each with the objects and pods that it owns."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -102,7 +102,7 @@ class OwnerTree:
 
     @property
     def controller(self) -> str:
-        """An owner that it was not folded into, being of a kind that we don't check or could not read."""
+        """Its controlling owner, if that is of a kind that we don't check or could not read."""
         owners = list_at(self.manifest, "metadata", "ownerReferences")
         owner = next((owner for owner in owners if dig(owner, "controller") is True), None)
         return f"{text_at(owner, 'kind')}/{text_at(owner, 'name')}" if owner else ""
@@ -263,13 +263,13 @@ class Owners:
         return found
 
     def root_of(self, body: Json) -> Key | None:
-        """The topmost of its owners. Objects that own each other stand for themselves."""
+        """The topmost of its owners. Objects that own each other have none."""
         above = self.above(body)
         return next((key for key, owner in above.items() if not self.above(owner)), None)
 
 
 def _stateful_set_of(reference: Json) -> Json | None:
-    """A LeaderWorkerSet's leader pod owns its workers. Pods are too many to hold, but such a pod's name tells."""
+    """A LeaderWorkerSet's leader pod owns its workers. Pods are too many to hold, but its name leads to its owner."""
     stateful_set, _, ordinal = text_at(reference, "name").rpartition("-")
     if text_at(reference, "kind") != POD.kind or not ordinal.isdecimal():
         return None

@@ -69,7 +69,7 @@ class Record(Struct, omit_defaults=True, rename="camel"):
         return cls(FORMAT_VERSION, workload.kind.name)
 
     def applied_to(self, template: Template) -> Applied | None:
-        """A template that was renamed, such as a Ray group, is known by its label and by the entry that it left."""
+        """A template that was renamed, such as a Ray group, gets the unused entry that has its label's profile."""
         if template.title in self.templates:
             return self.templates[template.title]
         label = template.metadata.label(names.PROFILE_LABEL) if template.metadata else ""
@@ -84,7 +84,7 @@ _decoder = msgspec.json.Decoder(Record)
 
 
 def record_of(workload: Workload | None, level: Metadata | None = None) -> Record | None:
-    """None also for one that is unreadable or speaks of another object. `level` is for a template's own copy."""
+    """None also for one that is unreadable or is for another kind. `level` is for a template's own copy."""
     if workload is None or not (text := (level or workload.metadata).annotation(names.RECORD)):
         return None
     try:

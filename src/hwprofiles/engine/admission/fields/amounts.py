@@ -257,7 +257,7 @@ def _resources(holder: Any) -> Json:
 
 
 def _drop_limit_range_defaults(template: Template, container: Container, profile: Profile) -> None:
-    """Also strikes them from the plugin's annotation, which a copy of this pod would otherwise be misread by."""
+    """Also removes them from the plugin's annotation, or we would drop a copy's own amounts as defaults."""
     metadata = template.workload.metadata
     note = metadata.annotation(names.LIMIT_RANGER)
     if not note.startswith(_PREFIX):

@@ -65,7 +65,7 @@ class PriorityClassName(SpecField, InjectedField):
         return {Slot(template.title, _FIELD, _FIELD): self.value(template) or None}
 
     def _set(self, template: Template, name: str, applied: Applied) -> None:
-        """It is recorded even where the user wrote the same, so that they cannot later change it."""
+        """The class is recorded even where the user wrote the same, so that they cannot later change it."""
         own = template.spec.map().get(_FIELD) or ""
         applied.priority_class, applied.displaced_priority_class = name, str(own)
         if template.row.takes_priority_class:
