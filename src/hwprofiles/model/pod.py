@@ -16,10 +16,7 @@ from hwprofiles.model.node import UNREACHABLE
 from hwprofiles.model.objects import group_of, text_at
 from hwprofiles.model.pod_rules import AffinityTerm, HostPort, affinity_terms
 from hwprofiles.model.pod_totals import allow_for_resize, charge_of
-from hwprofiles.model.pod_totals import limits_of as limits_of
-from hwprofiles.model.pod_totals import requests_of as requests_of
-from hwprofiles.model.pod_wire import Owner, PodMetadata, PodStatus, WirePod
-from hwprofiles.model.pod_wire import PodSpec as PodSpec
+from hwprofiles.model.pod_wire import Owner, PodMetadata, PodSpec, PodStatus, WirePod
 from hwprofiles.model.selectors import Selector, node_affinity
 from hwprofiles.model.settings import HAMI_SHARES
 from hwprofiles.model.taints import Toleration

@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import Any
 
 from hwprofiles.model import names, syntax
-from hwprofiles.model.objects import json_or_none as json_or_none
+from hwprofiles.model.objects import json_or_none
 from hwprofiles.model.profile_quota import QuotaLimits
 from hwprofiles.model.quantity import ZERO, Quantity
 from hwprofiles.model.request_ids import REQUEST_IDS
