@@ -50,6 +50,9 @@ def lint_alone(manifest: Json) -> list[Finding]:
     group = folded(identity[0])
     if resembles_profile_kind(manifest["kind"]) and ("opendatahub" in group or "hwprofiles" in group or not group):
         return list(_check_api(manifest, HARDWARE_PROFILE))
+    for api in (RuntimeImage.api, PROFILE_QUOTA, FABRIC, GPU_CLUSTER, SETTINGS):
+        if "hwprofiles" in group and folded(manifest["kind"]) in (folded(api.kind), api.plural):
+            return list(_check_api(manifest, api))
     return []
 
 

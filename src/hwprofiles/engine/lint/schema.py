@@ -7,7 +7,10 @@ import json
 import pkgutil
 import re
 from collections.abc import Iterable, Iterator
+from datetime import date
 from typing import Any
+
+import msgspec
 
 from hwprofiles.engine.lint.codes import LintCode
 from hwprofiles.model import syntax
@@ -98,6 +101,11 @@ def _out_of_bounds(value: Any, schema: Json, path: FieldPath) -> Iterator[tuple[
         yield path, f"is {value}. Use {schema['minimum']} {rest}."
     if "pattern" in schema and not re.search(schema["pattern"], value):
         yield path, f"is {quoted(value)}. Make it match {schema['pattern']}."
+    if schema.get("format") == "date":
+        try:
+            msgspec.convert(value, date)
+        except msgspec.ValidationError:
+            yield path, f"is {quoted(value)}. Write a day as year, month and day, such as 2027-01-31."
     if "x-kubernetes-list-type" in schema:
         key = schema.get("x-kubernetes-list-map-keys", [])
         identities = [dig(item, *key) for item in value]
