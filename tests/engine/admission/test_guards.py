@@ -58,6 +58,18 @@ def test_a_profile_grants_its_own_tolerations_and_nothing_wider(toleration, allo
     assert decide(deployment("p", tolerations=[toleration]), snapshot).allowed == allowed
 
 
+@pytest.mark.parametrize("tolerations", [[], [GPU_TOLERATION]])
+def test_a_gpu_without_a_profile_is_one_problem_although_its_taint_is_reserved(tolerations):
+    def asking(profile_name=None, *more):
+        return deployment(profile_name, resources=both({GPU: "1"}), tolerations=[*tolerations, *more])
+
+    snapshot, other_taint = world(**GUARDED), {"key": "team", "operator": "Exists"}
+
+    assert codes(decide(asking(), snapshot)) == ["profile-required"]
+    assert decide(asking("gpu"), snapshot).allowed
+    assert codes(decide(asking(None, other_taint), snapshot)) == ["profile-required", "reserved-taint"]
+
+
 def test_without_a_reserved_taint_wildcards_and_node_names_pass():
     assert codes(decide(pod(tolerations=[{"operator": "Exists"}], nodeName="a"))) == []
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from hwprofiles.engine.admission.codes import Code
-from hwprofiles.engine.admission.guards import Guards
+from hwprofiles.engine.admission.guards import ACCELERATOR_TOKEN, Guards
 from hwprofiles.engine.admission.limits import Limits, invalid_amounts
 from hwprofiles.engine.admission.resolution import profile_of
 from hwprofiles.engine.profiles import summary
@@ -18,6 +18,7 @@ from hwprofiles.model.amounts import Phase
 from hwprofiles.model.finding import Finding, warning
 from hwprofiles.model.profile import Profile, Range
 from hwprofiles.model.snapshot import Snapshot
+from hwprofiles.model.taints import Toleration
 from hwprofiles.model.text import listed, quoted
 
 
@@ -101,7 +102,11 @@ def _off_profiles_nodes(template: Template, profile: Profile, keys: Iterable[str
 def _guarded(guards: Guards, *, is_new: bool) -> list[Finding]:
     binding = _workers_binding(guards.template) if guards.template.coordinates else None
     workers = profile_of(binding, guards.project, guards.snapshot)
-    return [violation.finding for violation in guards.violations(is_new=is_new, workers=workers)]
+    violations = list(guards.violations(is_new=is_new, workers=workers))
+    # The profile that an accelerator needs also grants the toleration that is named after it, so that is one problem.
+    needing_profile = (each.token for each in violations if each.finding.code is Code.PROFILE_REQUIRED)
+    implied = {str(Toleration.for_resource(token.removeprefix(ACCELERATOR_TOKEN))) for token in needing_profile}
+    return [finding for token, finding in violations if finding.code is not Code.RESERVED_TAINT or token not in implied]
 
 
 def _workers_binding(template: Template) -> Binding | None:
