@@ -13,12 +13,14 @@ from benchmarks.harness.cluster import Cluster, stored
 from benchmarks.harness.programs import HWP, finish
 from benchmarks.harness.results import Result, compared, duration
 from benchmarks.harness.run import Run, interleaved, require
+from benchmarks.rows import pages
 from hwprofiles.model.profile_quota import ProfileQuota, QuotaLimits
 
 
 def measure(run: Run) -> Iterator[Result]:
     with busy_cluster(run) as cluster:
         yield _workloads(cluster, run)
+        yield from pages.measure_in(cluster, run)
     yield _doctor(run)
 
 

@@ -2,7 +2,6 @@
 
 import logging
 import secrets
-import time
 from collections.abc import Sequence
 from urllib.parse import urlsplit
 
@@ -18,7 +17,7 @@ from hwprofiles.console.signin.local import LocalAuthenticator
 from hwprofiles.console.signin.oidc import OidcAuthenticator, OidcProvider
 from hwprofiles.console.signin.signed_in import SignIns
 from hwprofiles.console.signin.token import TokenAuthenticator
-from hwprofiles.kube.client import Client
+from hwprofiles.kube.client import Client, polls
 from hwprofiles.kube.kubeconfig import Connection
 from hwprofiles.model.errors import HwpError
 from hwprofiles.model.names import SYSTEM_NAMESPACE
@@ -115,9 +114,9 @@ class LocalConsole:
             return AskedOverview(client)
         overview = FollowedOverview(self._live)
         self._live.start()
-        deadline = time.monotonic() + _FIRST_READING_SECONDS
-        while self._live.unfilled(NEEDED, list(self._live.caches)) and time.monotonic() < deadline:
-            time.sleep(0.02)
+        for _ in polls(_FIRST_READING_SECONDS):
+            if not self._live.unfilled(NEEDED, list(self._live.caches)):
+                break
         return overview
 
 

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from hwprofiles.console import refusals
 from hwprofiles.engine.inventory.assessment import BindingState
 from hwprofiles.engine.profiles import summary
+from hwprofiles.engine.quotas.codes import QuotaCode
 from hwprofiles.engine.quotas.report import QuotaUse
 from hwprofiles.engine.scheduling.prediction import FitCode, Gap, Prediction, Size, Verdict
 from hwprofiles.engine.simulation.changes import Change
@@ -145,8 +146,10 @@ def reasons(found: Iterable[Finding], *, sees_nodes: bool) -> list[str]:
 
 
 def _message_of(reason: Finding) -> str:
-    """A refused creation quotes the API server."""
-    return refusals.in_plain_words(reason.cause) if reason.code == WhyCode.CREATION_REFUSED else reason.for_console
+    """A refused creation quotes the API server. A quota's fix only leads to a command."""
+    if reason.code == WhyCode.CREATION_REFUSED:
+        return refusals.in_plain_words(reason.cause)
+    return reason.cause if reason.code in set(QuotaCode) else reason.for_console
 
 
 def purposes(profile: Profile) -> str:

@@ -2,7 +2,6 @@
 
 import base64
 import secrets
-import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 
@@ -13,7 +12,7 @@ from hwprofiles.engine.simulation.move import Move, as_new
 from hwprofiles.engine.workloads import stopping, volumes
 from hwprofiles.engine.workloads.catalog import INFERENCE_SERVICE, NOTEBOOK
 from hwprofiles.engine.workloads.owner_tree import OwnerTree
-from hwprofiles.kube.client import Client, timestamp
+from hwprofiles.kube.client import Client, polls, timestamp
 from hwprofiles.kube.errors import ConflictError, ForbiddenError, NotFoundError, UnreachableError
 from hwprofiles.model.api import DEPLOYMENT, POD, SECRET, STATEFUL_SET, ApiKind
 from hwprofiles.model.errors import HwpError, RefusedError
@@ -232,12 +231,10 @@ def _set_owner(client: Client, owned: Sequence[Json], owner: Json | None) -> Non
 
 
 def _wait_until_gone(client: Client, api: ApiKind, tree: OwnerTree) -> None:
-    deadline = time.monotonic() + _DELETION_SECONDS
-    uid = tree.manifest["metadata"]["uid"]
-    while dig(client.find(api, tree.name, tree.namespace), "metadata", "uid") == uid:
-        if time.monotonic() > deadline:
-            raise RefusedError(
-                f"The old {api.kind} is still being deleted. When it has gone, create a workbench named "
-                f"{quoted(tree.name)}: it will get the same volume."
-            )
-        time.sleep(0.1)
+    for _ in polls(_DELETION_SECONDS):
+        if dig(client.find(api, tree.name, tree.namespace), "metadata", "uid") != tree.manifest["metadata"]["uid"]:
+            return
+    raise RefusedError(
+        f"The old {api.kind} is still being deleted. When it has gone, create a workbench named "
+        f"{quoted(tree.name)}: it will get the same volume."
+    )

@@ -7,6 +7,7 @@ from functools import cached_property, partial
 from msgspec.structs import replace
 
 from hwprofiles.engine.doctor import change
+from hwprofiles.engine.doctor.checks import CHECKS
 from hwprofiles.engine.gpu_clusters.quota import quota_of
 from hwprofiles.engine.hardware.capacity import Capacity
 from hwprofiles.engine.inventory.assessment import names_one_of
@@ -61,6 +62,8 @@ class Preview:
     projects: Sequence[str] = ()
     """Where to look for workloads, for someone who may not look everywhere."""
     progress: Callable[[str], object] | None = None
+    checks: Sequence[str] = tuple(CHECKS)
+    """Those of `hwp doctor` that the warnings come from."""
 
     @cached_property
     def survey(self) -> Survey:
@@ -114,7 +117,7 @@ class Preview:
         if not before.knows(Profile):
             return found
         after = self._applied_to(before)
-        found += change.warnings_of(before, after, (*self.written, *self.deleted))
+        found += change.warnings_of(before, after, (*self.written, *self.deleted), self.checks)
         is_first_audience = required_profile(before) == "Never" != required_profile(after)
         if before.settings != after.settings:
             if titles := [effect.after.tree.title for effect in self.effects if effect.breaks]:

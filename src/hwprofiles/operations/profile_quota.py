@@ -1,6 +1,5 @@
 """Reading, setting and removing the projects' quotas for profiles."""
 
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -12,7 +11,7 @@ from hwprofiles.engine.quotas.quota import Quota, Quotas
 from hwprofiles.engine.quotas.report import Waiting, uses_in, waiting_in
 from hwprofiles.engine.sharing.migration import OldQuota, counted_classes, has_own_class, old_quotas, replaced_by
 from hwprofiles.engine.sharing.planning import plan_quota
-from hwprofiles.kube.client import Client
+from hwprofiles.kube.client import Client, polls
 from hwprofiles.kube.errors import ForbiddenError, NotFoundError
 from hwprofiles.model import names
 from hwprofiles.model.api import POD, RESOURCE_QUOTA
@@ -168,17 +167,12 @@ def _read_for_change(client: Client, project: str) -> Snapshot:
 
 
 def _await_in_force(client: Client, stored: ProfileQuota) -> None:
-    deadline = time.monotonic() + _IN_FORCE_SECONDS
-    while True:
+    for _ in polls(_IN_FORCE_SECONDS):
         ready = ProfileQuota.from_wire(client.get(PROFILE_QUOTA, stored.name, stored.namespace)).ready
         if ready.get("status") == "True":
             return
-        if time.monotonic() > deadline:
-            cause = ready.get("message") or "The controller has not seen it."
-            raise RefusedError(
-                f"The quota is stored, but not in force. {cause}", Fix("Check the installation.", "hwp doctor")
-            )
-        time.sleep(0.05)
+    cause = ready.get("message") or "The controller has not seen it."
+    raise RefusedError(f"The quota is stored, but not in force. {cause}", Fix("Check the installation.", "hwp doctor"))
 
 
 def _remove_old(client: Client, old: Sequence[OldQuota]) -> None:

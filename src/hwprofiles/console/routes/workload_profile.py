@@ -1,6 +1,5 @@
 """Giving a workload another profile or size, with a dry run and a prediction first."""
 
-import time
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -22,6 +21,7 @@ from hwprofiles.engine.simulation.simulation import Simulation
 from hwprofiles.engine.workloads import volumes
 from hwprofiles.engine.workloads.revisions import Restart
 from hwprofiles.engine.workloads.templates import Workload
+from hwprofiles.kube.client import polls
 from hwprofiles.kube.errors import NotFoundError
 from hwprofiles.model.errors import RefusedError
 from hwprofiles.model.objects import Json, text_at
@@ -37,11 +37,9 @@ _RECREATION_SECONDS = 3
 
 def _find(ctx: RequestContext, project: str, kind: str, name: str) -> WorkloadView:
     """A form that is sent twice can find its workbench between deletion and creation."""
-    deadline = time.monotonic() + (_RECREATION_SECONDS if ctx.action == "recreate" else 0)
-    while time.monotonic() < deadline:
+    for _ in polls(_RECREATION_SECONDS) if ctx.action == "recreate" else ():
         with suppress(NotFoundError):
             return WorkloadView.find(ctx, project, kind, name)
-        time.sleep(0.2)
     return WorkloadView.find(ctx, project, kind, name)
 
 

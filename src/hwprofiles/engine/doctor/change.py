@@ -1,10 +1,10 @@
 """What a change of policy would break, or take along: the warnings of every preview."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from hwprofiles.engine.doctor.checks import examine
+from hwprofiles.engine.doctor.checks import run_check
 from hwprofiles.engine.doctor.facts import Facts
 from hwprofiles.engine.profiles import menu
 from hwprofiles.engine.quotas.quota import resolve
@@ -17,10 +17,10 @@ from hwprofiles.model.snapshot import Snapshot
 from hwprofiles.model.text import quoted, some_of
 
 
-def warnings_of(before: Snapshot, after: Snapshot, touched: Sequence[Profile]) -> list[Finding]:
+def warnings_of(before: Snapshot, after: Snapshot, touched: Sequence[Profile], checks: Iterable[str]) -> list[Finding]:
     """Each has the name of its check as its code. None is an error, since what is missing may be created next."""
     is_only_quotas = not touched and before.settings == after.settings
-    found = [*_new_problems(before, after, is_only_quotas=is_only_quotas), *_changed_defaults(before, after)]
+    found = [*_new_problems(before, after, checks, is_only_quotas=is_only_quotas), *_changed_defaults(before, after)]
     for profile in touched:
         old, new = (state.get(Profile, profile.name, profile.namespace) for state in (before, after))
         if new and not old:
@@ -30,7 +30,9 @@ def warnings_of(before: Snapshot, after: Snapshot, touched: Sequence[Profile]) -
     return found
 
 
-def _new_problems(before: Snapshot, after: Snapshot, *, is_only_quotas: bool) -> Iterator[Finding]:
+def _new_problems(
+    before: Snapshot, after: Snapshot, checks: Iterable[str], *, is_only_quotas: bool
+) -> Iterator[Finding]:
     """Deleting a profile also takes it out of the menu's order, so the Settings are checked only if they change."""
 
     def identity(problem: Finding) -> str:
@@ -38,14 +40,11 @@ def _new_problems(before: Snapshot, after: Snapshot, *, is_only_quotas: bool) ->
         command = problem.fix.command if problem.fix and is_only_quotas and not problem.code else ""
         return command or problem.cause
 
-    found = {
-        check: outcome.problems
-        for check, outcome in examine(Facts(after)).items()
-        if outcome.problems and (check != "settings" or before.settings != after.settings)
-    }
-    earlier = examine(Facts(before)).values() if found else ()
-    known = {identity(problem) for outcome in earlier for problem in outcome.problems}
-    for check, problems in found.items():
+    today, afterwards = Facts(before), Facts(after)
+    for check in checks:
+        is_skipped = check == "settings" and before.settings == after.settings
+        problems = () if is_skipped else run_check(check, afterwards).problems
+        known = set(map(identity, run_check(check, today).problems if problems else ()))
         new = (problem for problem in problems if identity(problem) not in known)
         yield from (replace(problem, code=check, severity=Severity.WARNING) for problem in new)
 

@@ -14,7 +14,7 @@ def budget_in_words(hours: int | None, used: float | None) -> str:
     """Empty without a budget."""
     if hours is None:
         return ""
-    return f"{int(used or 0):,} of the budget's {hours:,} GPU-hours are used. {_consequence(hours, used)}".strip()
+    return f"The project has used {int(used or 0):,} of its {hours:,} GPU-hours. {_consequence(hours, used)}".strip()
 
 
 def budget_warning(profile: str, hours: int | None, used: float | None) -> str:

@@ -75,7 +75,7 @@ def exported_policy(manifest: Json) -> Json:
     if manifest["kind"] == PriorityClass.api.kind:
         del cleaned["spec"]
         cleaned |= {field: manifest[field] for field in _CLASS_FIELDS if field in manifest}
-    elif manifest["kind"] in (ResourceFlavor.api.kind, Topology.api.kind) and Topology.metadata_of(manifest)["is_ours"]:
+    elif manifest["kind"] in (ResourceFlavor.api.kind, Topology.api.kind) and Topology.from_wire(manifest).is_ours:
         cleaned["metadata"]["labels"] = map_at(cleaned, "metadata", "labels") | {names.MANAGED_BY: "hwprofiles"}
     return cleaned
 

@@ -3,7 +3,6 @@
 import dataclasses
 from collections.abc import Iterator, Sequence
 
-import msgspec
 from msgspec.structs import replace
 
 from hwprofiles.engine.quotas.codes import QuotaCode
@@ -27,7 +26,7 @@ from hwprofiles.engine.workloads.catalog import POD_KIND, kind_of
 from hwprofiles.engine.workloads.templates import Workload
 from hwprofiles.model.finding import Finding
 from hwprofiles.model.kueue_workload import QueuedWork
-from hwprofiles.model.objects import Json, condition_of, dig, is_true, list_at, map_at, name_of, text_at
+from hwprofiles.model.objects import Json, condition_of, dig, int_at, is_true, list_at, map_at, name_of, text_at
 from hwprofiles.model.pod import Pod
 from hwprofiles.model.text import quoted
 
@@ -84,7 +83,7 @@ class WaitingPods:
 
     def queued(self, stage: Stage, entry: Json) -> Stage:
         """`entry` is Kueue's Workload."""
-        work = QueuedWork.from_wire(msgspec.convert(entry, QueuedWork.wire))
+        work = QueuedWork.from_wire(entry)
         if work.is_pending and (profile := lent_through(work.queue, self._project, self._snapshot)):
             snapshot = self.evidence.project.quotas.snapshot
             for quota, held in self.evidence.project.line.tallies.items():
@@ -122,7 +121,12 @@ class WaitingPods:
             for each in list_at(entry, "spec", "podSets")
         )
         return [
-            replace(own, shape=replace(own.shape, queue=queue), name=text_at(each, "name"), min_count=_min_count(each))
+            replace(
+                own,
+                shape=replace(own.shape, queue=queue),
+                name=text_at(each, "name"),
+                min_count=int_at(each, "minCount"),
+            )
             for own, each in found
         ]
 
@@ -204,11 +208,6 @@ class WaitingPods:
         ending = [found for pod in old if (found := self._snapshot.get(Pod, name_of(pod), self._project))]
         freed = dataclasses.replace(context.without(ending, self._grouped(old)), ended=self._grouped(old))
         return predict_pods([replace(waiting, count=1)], freed).verdict is Verdict.READY
-
-
-def _min_count(pod_set: Json) -> int:
-    least = dig(pod_set, "minCount")
-    return least if isinstance(least, int) else 0
 
 
 def gates_of(pod: Json) -> list[str]:
