@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from hwprofiles.manifests import kustomize
 from tests.engine.quotas.test_line import held, waiting
 from tests.support.fit import run_on
 from tests.support.manifests import report
@@ -111,3 +112,26 @@ def test_the_projects_without_a_limit_are_named_for_the_first_quota_and_not_agai
 
     assert [each["code"] for each in diff(tmp_path, [first], namespace("third"))["warnings"]] == ["profile-quotas"]
     assert diff(tmp_path, [second], namespace("third"), first)["warnings"] == []
+
+
+def test_a_project_that_is_shut_out_is_not_said_to_lose_its_limit(tmp_path):
+    before = model_profile("a10", default_quota="gpus=8")
+    after = model_profile("a10", default_quota="gpus=4", projects="other")
+
+    warnings = diff(tmp_path, [after], before, held("running", 4, on="a10"))["warnings"]
+
+    assert "quotas" not in [each["code"] for each in warnings]
+
+
+def test_the_changed_fields_of_the_settings_are_named(tmp_path):
+    result = diff(tmp_path, [settings(profileOrder=["a10"], currency="EUR")], settings(currency="EUR"))
+
+    assert result["changedSettings"] == ["profileOrder"]
+
+
+def test_without_files_a_kustomization_is_the_policy_as_it_would_be(tmp_path, monkeypatch):
+    monkeypatch.setattr(kustomize, "build", lambda folder: (json.dumps(model_profile("b200")), folder))
+
+    [edit] = report(run_on(CLUSTER, "diff", "-k", tmp_path, "-o", "json"))["profiles"]
+
+    assert (edit["name"], edit["change"]) == ("b200", "new")

@@ -114,7 +114,7 @@ def test_a_claim_template_gives_its_own_count_and_no_other():
         ({"profile": "cpu", "gpus": 4}, 'it has no accelerator. Use "a100" or "mi300"'),
         ({"profile": "l4", "gpu_memory": "800Gi"}, 'have 24Gi each, and a pod can have 2. Use "mi300"'),
         ({"profile": "closed", "gpu_memory": "8Gi"}, "tell their memory"),
-        ({"gpus": 9}, "9 GPUs. Ask for less, on more nodes"),
+        ({"gpus": 9}, "9 GPUs. A pod can have at most 8. Ask for fewer, on more nodes"),
     ],
     ids=str,
 )
@@ -155,3 +155,10 @@ def test_work_without_gpus_takes_a_gpu_profile_only_if_there_is_no_other():
 
     assert chosen([optional, cpu_profile()])[0] == "cpu"
     assert chosen([optional])[0] == "a-gpu"
+
+
+def test_more_nodes_are_not_advised_where_the_quota_allows_no_more_in_all():
+    limited = profile("l4", {GPU: "1:1:1"}, annotations={names.DEFAULT_QUOTA: "gpus=8,per-person=1"})
+
+    with pytest.raises(RefusedError, match=r"let you hold at most 1\. Ask for at most 1, or ask"):
+        chosen([limited], gpus=2)

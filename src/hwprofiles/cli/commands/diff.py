@@ -1,7 +1,7 @@
 """`hwp diff`: what applying profiles would do to running workloads."""
 
 import click
-from msgspec.structs import replace
+from msgspec.structs import fields, replace
 
 from hwprofiles.cli import output, workload_report
 from hwprofiles.cli.options import Target, filename_option, output_option, target_options
@@ -16,7 +16,7 @@ from hwprofiles.engine.inventory.effect import Edit, Effect
 from hwprofiles.engine.lint.profile import lint_profile
 from hwprofiles.engine.profiles.menu import is_global
 from hwprofiles.engine.scheduling.prediction import Prediction
-from hwprofiles.manifests import reader
+from hwprofiles.manifests import kustomize, reader
 from hwprofiles.manifests.reader import Document
 from hwprofiles.model.api import HARDWARE_PROFILE
 from hwprofiles.model.cluster import Namespace
@@ -25,6 +25,7 @@ from hwprofiles.model.finding import errors_in
 from hwprofiles.model.objects import Json
 from hwprofiles.model.profile import Profile
 from hwprofiles.model.profile_quota import ProfileQuota
+from hwprofiles.model.settings import SETTINGS_NAME, Settings
 from hwprofiles.model.snapshot import Snapshot
 from hwprofiles.model.text import counted, listed
 from hwprofiles.operations.preview import OTHER_MODELS, Preview
@@ -35,7 +36,7 @@ _SHUT_OUT = "its project leaves the audience. It keeps what it has, but could no
 
 
 @click.command()
-@filename_option("The profiles, and the rest of the policy, as they would be.")
+@filename_option("The profiles, and the rest of the policy, as they would be.", required=False)
 @target_options(files=True)
 @output_option("table", "json", "yaml")
 def command(target: Target, filenames: tuple[str, ...], output_format: str) -> int:
@@ -44,15 +45,23 @@ def command(target: Target, filenames: tuple[str, ...], output_format: str) -> i
     It counts the Settings and namespaces' labels among the files too. It names the projects that a narrower audience
     shuts out, what a changed quota holds or lets go, and what `hwp doctor` would find afterwards.
 
+    Without -f, -k names the policy as it would be, as in `kubectl diff`.
+
     Nothing is written. The exit status is 1 if a profile would be refused, or a workload would fall out of range.
 
     \b
     Examples:
       hwp diff -f profiles/
-      kubectl kustomize overlays/prod | hwp diff -f -
+      hwp diff -k overlays/prod
       hwp diff -f new/a100.yaml --from old/ --from workloads.json
     """
-    documents = list(reader.read(filenames))
+    if filenames:
+        documents = list(reader.read(filenames))
+    elif target.kustomizations:
+        filenames, target.kustomizations = target.kustomizations, ()
+        documents = [each for folder in filenames for each in reader.read_text(*kustomize.build(folder))]
+    else:
+        raise click.UsageError("Name the policy as it would be, with -f or -k.")
     written = _read_profiles(target, documents)
     profiles = [profile for profile, _ in written]
     workable = [profile for profile, document in written if _would_be_stored(document)]
@@ -81,7 +90,11 @@ def command(target: Target, filenames: tuple[str, ...], output_format: str) -> i
         for each in given.all(ProfileQuota)
     ]
 
+    settings = _changed_fields(found.snapshot, given)
+
     if output_format == "table":
+        if given.all(Settings):
+            output.say(f"settings: {f'changed in {listed(settings)}' if settings else Edit.UNCHANGED}")
         for edit in quotas:
             output.say(f"quota {edit['namespace']}/{edit['name']}: {edit['change']}")
         for edit in edits:
@@ -101,7 +114,7 @@ def command(target: Target, filenames: tuple[str, ...], output_format: str) -> i
         ]
         warnings = workload_report.findings_as_json(preview.warnings)
         result = {"profiles": edits, "quotas": quotas, "workloads": rows, "warnings": warnings, "notRead": found.gaps}
-        output.print_report(result, output_format)
+        output.print_report(result | {"changedSettings": settings}, output_format)
     return int(len(workable) < len(profiles) or any(effect.breaks_refresh for effect in effects))
 
 
@@ -110,6 +123,13 @@ def _read_profiles(target: Target, documents: list[Document]) -> list[tuple[Prof
     stored = target.snapshot([Profile])
     placed = ((_placed(Profile.from_wire(document.body), target, stored), document) for document in documents)
     return list({(profile.namespace, profile.name): (profile, document) for profile, document in placed}.values())
+
+
+def _changed_fields(stored: Snapshot, given: Snapshot) -> list[str]:
+    """Of the Settings' spec."""
+    old = stored.get(Settings, SETTINGS_NAME) or Settings()
+    new = replace(given.get(Settings, SETTINGS_NAME) or old, generation=old.generation, conditions=old.conditions)
+    return [each.encode_name for each in fields(Settings) if getattr(old, each.name) != getattr(new, each.name)]
 
 
 def _edit_of(quota: ProfileQuota, snapshot: Snapshot) -> Edit:

@@ -12,6 +12,7 @@ from hwprofiles.engine.launch.accelerator_count import countable, default_count
 from hwprofiles.engine.launch.job import JOB, JobHardware, JobOptions
 from hwprofiles.engine.profiles import menu
 from hwprofiles.engine.profiles.menu import default_of, find_profile, offered_to
+from hwprofiles.engine.quotas.quota import Quotas
 from hwprofiles.engine.scheduling.prediction import Prediction, Verdict, size_in_words
 from hwprofiles.engine.simulation.simulation import Simulation
 from hwprofiles.engine.workloads.catalog import kinds_for
@@ -140,12 +141,32 @@ class JobPlanner:
 
     def _why_none(self) -> str:
         is_gpu_work = self._wanted.gpus or self._wanted.gpu_memory
-        advice = "Ask for less, on more nodes." if is_gpu_work else "Ask for GPUs, or name a profile."
+        advice = self._fewer() if is_gpu_work else "Ask for GPUs, or name a profile."
         wanted = self._in_words
         if self._options.amounts:
             wanted += f", with {size_in_words(self._options.amounts)}"
             advice = "Ask for another size."
         return f"No profile of project {quoted(self._project)} is known to give a job's pod {wanted}. {advice}"
+
+    def _fewer(self) -> str:
+        """More nodes help only where the quota allows as many GPUs in all."""
+        wanted, quotas = self._wanted.gpus, Quotas(self._snapshot)
+        if not wanted or self._wanted.gpu_memory:
+            return "Ask for less, on more nodes."
+        in_pod, in_all = 0, 0
+        for profile in offered_to(self._project, None, self._snapshot):
+            if found := countable(profile, self._project, self._snapshot):
+                limits = (quota.most(queued=quota.is_lent) for quota in quotas.for_profile(profile, self._project))
+                held = min((limit for limit in limits if limit is not None), default=wanted)
+                maximum = found.allowed.maximum
+                in_pod = max(in_pod, min(held, wanted if maximum is None else maximum.units))
+                in_all = max(in_all, held)
+        contact = self._snapshot.settings.whom_to_ask
+        if not 0 < in_pod < wanted:
+            return f"Name a profile to see why not, or ask {contact}."
+        if in_all < wanted:
+            return f"The quotas let you hold at most {in_all}. Ask for at most {in_pod}, or ask {contact} for more."
+        return f"A pod can have at most {in_pod}. Ask for fewer, on more nodes."
 
     @property
     def _in_words(self) -> str:

@@ -7,6 +7,7 @@ from hwprofiles.engine.quotas.codes import QuotaCode
 from hwprofiles.engine.quotas.line import Line, line_of
 from hwprofiles.engine.quotas.quota import Quota, Quotas
 from hwprofiles.engine.quotas.tally import Tally
+from hwprofiles.model.profile import Profile
 from hwprofiles.model.text import counted, quoted, some_of
 
 
@@ -25,7 +26,10 @@ class QuotaEffects:
         project = quoted(self._project)
         old, new = ({_subject(quota): quota for quota in line.tallies} for line in (self._old, self._new))
         for subject in sorted(old.keys() - new.keys()):
-            yield f"Project {project} would have no limit on {subject}."
+            profile = self._snapshot.get(Profile, old[subject].profile.name, old[subject].profile.namespace)
+            # A project that is shut out of a profile loses its default quota, and gains nothing.
+            if profile and menu.is_in_audience(profile, self._project, self._snapshot):
+                yield f"Project {project} would have no limit on {subject}."
         for subject, quota in new.items():
             if subject in old and old[subject].limits == quota.limits:
                 continue
