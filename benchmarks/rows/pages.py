@@ -23,7 +23,7 @@ def measure_in(cluster: BusyCluster, run: Run) -> Iterator[Result]:
             "kubectl -n": lambda: cluster.kubectl_get(project).seconds,
             "kubectl -A": lambda: cluster.kubectl_get().seconds,
         }
-        times = {arm: median(taken) for arm, taken in interleaved(arms, rounds=7, warm_up=1).items()}
+        times = {arm: median(taken) for arm, taken in interleaved(arms, rounds=run.scaled(7), warm_up=1).items()}
 
     in_project = cluster.deployments // len(cluster.projects)
     for page, what, beside, target in (
