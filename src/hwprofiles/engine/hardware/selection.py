@@ -48,5 +48,7 @@ def ruled_out_by(
     if not (known or pools):
         keys, pools = set(labels), [dict(labels)]
     terms = [tuple(rule for rule in term if rule.key in keys) for term in terms]
-    candidates = chain(pools, (node.labels for node in known))
-    return () if any(selects(term, each) for each in candidates for term in terms) else terms[0]
+    # Every candidate has the `labels`, so a term that they contradict holds for none.
+    possible = [term for term in terms if all(rule.holds_for(labels) for rule in term if rule.key in labels)]
+    candidates = chain(pools, (node.labels for node in known)) if possible else ()
+    return () if any(selects(term, each) for each in candidates for term in possible) else terms[0]
