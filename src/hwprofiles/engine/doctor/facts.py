@@ -16,6 +16,7 @@ from hwprofiles.engine.profiles.menu import ProfileState, state_of
 from hwprofiles.engine.scheduling.pools import Pools
 from hwprofiles.engine.scheduling.prediction import Prediction, Verdict
 from hwprofiles.engine.scheduling.profile_fit import fit
+from hwprofiles.engine.sharing.audience import projects_in
 from hwprofiles.model.api import ApiKind, Stored
 from hwprofiles.model.finding import Finding, Fix, Severity
 from hwprofiles.model.node import Node
@@ -95,6 +96,10 @@ class Facts:
     @cached_property
     def enabled_profiles(self) -> list[Profile]:
         return [each for each in self.profiles if state_of(each, self.snapshot.settings) is ProfileState.ENABLED]
+
+    @cached_property
+    def projects(self) -> list[str]:
+        return projects_in(self.snapshot)
 
     @cached_property
     def census(self) -> Census:

@@ -12,7 +12,7 @@ from hwprofiles.engine.profiles import menu
 from hwprofiles.engine.profiles.exemption import is_exempt
 from hwprofiles.engine.quotas import tally
 from hwprofiles.engine.quotas.quota import Quota, Quotas, accelerators_in
-from hwprofiles.engine.sharing.audience import audience_of, projects_in
+from hwprofiles.engine.sharing.audience import audience_of
 from hwprofiles.engine.sharing.migration import old_quotas
 from hwprofiles.engine.sharing.planning import check_quota
 from hwprofiles.model import names
@@ -65,7 +65,7 @@ def profile_quotas(facts: Facts) -> Outcome:
     snapshot = facts.snapshot
     facts.require(Profile, *((ProfileQuota, ResourceQuota) if facts.live else ()))
     quotas, stored = Quotas(snapshot), [each for each in snapshot.all(ProfileQuota) if not each.is_default]
-    limits = [quota for project in projects_in(snapshot) for quota in quotas.of(project) if quota.has_limits]
+    limits = [quota for project in facts.projects for quota in quotas.of(project) if quota.has_limits]
     problems = [
         *(
             (error if facts.live else warning)(

@@ -5,16 +5,15 @@ from functools import partial
 
 from hwprofiles.engine.admission.request import enforcement_in
 from hwprofiles.engine.admission.reserved_taints import reserved_keys
-from hwprofiles.engine.doctor.facts import Facts, Outcome, outcome, warning
+from hwprofiles.engine.doctor.facts import Facts, Outcome, Reach, outcome, warning
 from hwprofiles.engine.doctor.remedies import update
 from hwprofiles.engine.lint import sharing
 from hwprofiles.engine.profiles import menu
 from hwprofiles.engine.profiles.requirement import required_profile
-from hwprofiles.engine.sharing.audience import audience_of, projects_in
+from hwprofiles.engine.sharing.audience import audience_of
 from hwprofiles.model import names
 from hwprofiles.model.cluster import Namespace
 from hwprofiles.model.finding import Finding
-from hwprofiles.model.node import Node
 from hwprofiles.model.profile import Profile
 from hwprofiles.model.snapshot import Snapshot
 from hwprofiles.model.text import counted, listed, some_of
@@ -23,7 +22,10 @@ from hwprofiles.model.text import counted, listed, some_of
 def audiences(facts: Facts) -> Outcome:
     facts.require(Profile)
     restricted = [profile for profile in facts.enabled_profiles if profile.has_audience]
-    problems = (problem for profile in restricted for problem in _audience_problems(profile, facts))
+    # Kueue holds the quota of a Queue profile.
+    by_node = (each for each in facts.enabled_profiles if not (each.has_audience or each.queue))
+    open_to_all = [(each, facts.reach(each)) for each in by_node if menu.is_global(each, facts.snapshot.settings)]
+    problems = (problem for profile in restricted for problem in _audience_problems(profile, open_to_all, facts))
     return outcome(problems, f"Nothing is wrong with the audiences of {counted(len(restricted), 'profile')}.")
 
 
@@ -35,9 +37,11 @@ def sharing_enforced(facts: Facts) -> Outcome:
         return outcome((), "No profile has an audience.")
 
     reserved = reserved_keys(snapshot)
-    nodes = {node.name: node for profile in shared for node in _nodes_of(profile, facts)}
+    # Which nodes a Queue profile gets is up to each project's flavors.
+    reached = {name for reach in {facts.reach(each) for each in shared if not each.queue} for name, _ in reach}
+    nodes = {node.name: node for node in facts.nodes_and_pools if node.name in reached}
     unreserved = [name for name, node in nodes.items() if reserved.isdisjoint(taint.key for taint in node.taints)]
-    lenient = [name for name in projects_in(snapshot) if enforcement_in(name, snapshot) == "Warn"]
+    lenient = [name for name in facts.projects if enforcement_in(name, snapshot) == "Warn"]
     gaps = ["requireProfile is Never"] if required_profile(snapshot) == "Never" else []
     if unreserved or not reserved:
         gaps.append(f"no reserved taint is on {some_of(unreserved)}" if unreserved else "no taint is reserved")
@@ -73,7 +77,7 @@ def successors(facts: Facts) -> Outcome:
     return outcome(problems, f"Nothing is wrong with the successors of {counted(len(retiring), 'profile')}.")
 
 
-def _audience_problems(profile: Profile, facts: Facts) -> Iterator[Finding]:
+def _audience_problems(profile: Profile, open_to_all: list[tuple[Profile, Reach]], facts: Facts) -> Iterator[Finding]:
     snapshot, title = facts.snapshot, profile.key
     change = partial(warning, fix="Change its projects or their selector.", run=update(profile, "--projects LIST"))
     yield from (change(f"{title}: {found.message}") for found in sharing.check_audience(profile, snapshot))
@@ -81,12 +85,14 @@ def _audience_problems(profile: Profile, facts: Facts) -> Iterator[Finding]:
         return
     missing = sharing.unknown_projects(profile, snapshot)
     yield from (change(f"{title} {sentence}") for sentence in missing)
-    if not missing and not audience_of(profile, snapshot):
+    is_in_audience = partial(menu.is_in_audience, profile, snapshot=snapshot)
+    if not missing and not any(map(is_in_audience, facts.projects)):
         yield change(f"No project is in the audience of {title}.")
-
-    outside = [project for project in projects_in(snapshot) if not menu.is_in_audience(profile, project, snapshot)]
-    for other in _on_the_same_nodes(profile, facts):
-        if menu.is_global(other, snapshot.settings) and not other.has_audience and outside:
+    if profile.queue or all(map(is_in_audience, facts.projects)):
+        return
+    kept = facts.reach(profile)
+    for other, reach in open_to_all:
+        if not reach.isdisjoint(kept):
             message = f"{other.key} gives every project the nodes that {title} keeps for some."
             yield warning(message, "Give it an audience too.", run=update(other, "--projects LIST"))
 
@@ -102,17 +108,3 @@ def _successor_problems(profile: Profile, snapshot: Snapshot) -> Iterator[Findin
             projects = f"{'Project' if len(left) == 1 else 'Projects'} {some_of(left)}"
             message = f"{projects} may use {title}, but not its successor {successor.key}."
             yield warning(message, "Widen that audience.", run=update(successor, "--projects LIST"))
-
-
-def _on_the_same_nodes(profile: Profile, facts: Facts) -> Iterator[Profile]:
-    """Other enabled profiles that get this one's accelerators. Kueue holds the quota of a Queue profile."""
-    for other in facts.enabled_profiles:
-        is_another = other is not profile and not (profile.queue or other.queue)
-        if is_another and not facts.reach(other).isdisjoint(facts.reach(profile)):
-            yield other
-
-
-def _nodes_of(profile: Profile, facts: Facts) -> list[Node]:
-    """Which nodes a Queue profile gets is up to each project's flavors."""
-    reached = set() if profile.queue else {name for name, _ in facts.reach(profile)}
-    return [node for node in facts.nodes_and_pools if node.name in reached]
