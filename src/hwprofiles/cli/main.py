@@ -147,7 +147,9 @@ def main() -> NoReturn:
             setattr(sys, name, open(os.devnull, mode))  # noqa: PTH123, SIM115
     if sys.argv[1:2] != ["serve"]:  # A server is better off with many short pauses.
         gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
-    sys.exit(run(sys.argv[1:]))
+    status = run(sys.argv[1:])
+    gc.freeze()  # Python would otherwise walk and free all of it on its way out.
+    sys.exit(status)
 
 
 def _warn_of_repeats(ctx: click.Context, command: click.Command, args: list[str]) -> None:
