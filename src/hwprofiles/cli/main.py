@@ -69,6 +69,7 @@ _MAY_LEAD = ("--kubeconfig", "--context", "--as", "--as-group", "-n", "--namespa
 _DRY_RUNS = {"--dry-run=server": ["--dry-run"], "--dry-run=client": ["--dry-run"], "--dry-run=none": []}
 # A command keeps most of what it reads. At Python's 700, walking that again and again takes a fifth of the time.
 _ALLOCATIONS_PER_COLLECTION = 100_000
+_SERVERS = {"serve", "console", "demo"}
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141
 
@@ -145,8 +146,10 @@ def main() -> NoReturn:
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:
             setattr(sys, name, open(os.devnull, mode))  # noqa: PTH123, SIM115
-    if sys.argv[1:2] != ["serve"]:  # A server is better off with many short pauses.
+    if _SERVERS.isdisjoint(sys.argv):
         gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+        # The HTTP library imports trio wherever that is installed, which takes a quarter of a command's start.
+        sys.modules.setdefault("trio", None)  # type: ignore[arg-type]
     status = run(sys.argv[1:])
     gc.freeze()  # Python would otherwise walk and free all of it on its way out.
     sys.exit(status)

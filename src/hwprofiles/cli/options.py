@@ -105,7 +105,7 @@ class Target:
     @functools.cached_property
     def documents(self) -> list[Document]:
         """What --from and -k name. Kept, because standard input can be read only once."""
-        with output.progress() as report, _without_gc():
+        with output.progress() as report, without_gc():
             in_files = list(reporting(reader.read(self.sources), "Reading objects", report))
         built = (reader.read_text(*kustomize.build(folder)) for folder in self.kustomizations)
         return list(itertools.chain(in_files, *built))
@@ -120,7 +120,7 @@ class Target:
         if self.is_offline:
             _warn_of_faults(self.documents, self.warn_once)
             _warn_of_mistyped_kinds(self.documents, {*_DECIDING_KINDS, *also_used}, self.warn_once)
-            with output.progress() as report, _without_gc():
+            with output.progress() as report, without_gc():
                 documents = reporting(self.documents, "Decoding objects", report)
                 return snapshot.from_documents(documents, models, self.namespace)
         try:
@@ -138,7 +138,7 @@ class Target:
 
 
 @contextmanager
-def _without_gc() -> Iterator[None]:
+def without_gc() -> Iterator[None]:
     """For reading objects that last as long as the command, which the collector would walk again and again."""
     gc.disable()
     try:

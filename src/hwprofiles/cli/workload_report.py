@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from hwprofiles.cli import output
 from hwprofiles.cli.fit_options import as_json
-from hwprofiles.cli.options import Target
+from hwprofiles.cli.options import Target, without_gc
 from hwprofiles.engine.inventory.assessment import Assessment
 from hwprofiles.engine.scheduling.prediction import Gap, Prediction, Verdict
 from hwprofiles.engine.simulation.changes import Change
@@ -24,7 +24,13 @@ def survey(
 ) -> Survey:
     with output.progress() as report:
         found = workloads.survey(
-            target.source, target.projects, snapshot, report, keep=keep, with_finished=with_finished
+            target.source,
+            target.projects,
+            snapshot,
+            report,
+            keep=keep,
+            with_finished=with_finished,
+            while_reading=without_gc,
         )
     require_listable(found, target.projects)
     return found

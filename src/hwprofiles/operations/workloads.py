@@ -1,6 +1,7 @@
 """Finds the workloads that the caller may see, with their states. `operations.move` changes them."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -68,6 +69,7 @@ def survey(
     keep: Keep | None = None,
     labels: str = "",
     with_finished: bool = False,
+    while_reading: Callable[[], AbstractContextManager[object]] = nullcontext,
 ) -> Survey:
     """The top-level workloads of these projects, or of all. A snapshot must hold the `ADMISSION_MODELS`.
 
@@ -97,9 +99,9 @@ def survey(
     apis = [
         api for kind in kinds_for(snapshot.settings).values() if not kind.is_pod and (api := served_as(source, kind))
     ]
-    trees = owner_trees(
-        (item for api in apis for item in items(api)), items(POD), snapshot, with_finished=with_finished
-    )
+    with while_reading():
+        others = (item for api in apis for item in items(api))
+        trees = owner_trees(others, items(POD), snapshot, with_finished=with_finished)
     found = list(filter(keep, trees))
     workloads, unreadable = _mark_unreadable_profiles(source, assess_all(found, snapshot), snapshot)
 

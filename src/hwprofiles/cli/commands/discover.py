@@ -77,7 +77,7 @@ def _warn_of_reopening(target: Target, manifests: list[Json], namespace: str, sn
     """A proposed profile has no audience, so it would give every project the nodes that another keeps for some."""
     if manifests and any(profile.has_audience for profile in snapshot.all(Profile)):
         proposed = [replace(Profile.from_wire(each), namespace=namespace) for each in manifests]
-        for found in Preview(target.source, proposed, projects=[target.project]).warnings:
+        for found in Preview(target.source, proposed, projects=[target.project], checks=["audiences"]).warnings:
             if found.code == "audiences":
                 output.warn(found.message)
 
