@@ -117,11 +117,11 @@ class TestOnTheTutorialsCluster:
 
         follow("examples/README.md", tmp_path, cluster)
 
-        def offered(profile):
-            fits = report(cluster.hwp("fit", "-n", "class-ml101", "-o", "json"))["profiles"]
-            return {each["name"]: each["fitsNow"] for each in fits}.get(profile)
+        def waiting():
+            line = report(cluster.hwp("queue", "list", "-n", "class-ml101", "-o", "json"))["waiting"]
+            return [(each["name"], each["person"], each["code"]) for each in line]
 
-        assert (offered("class-gpu"), offered("nvidia-l4"), offered("nvidia-h200")) == (1, None, None)
+        eventually(lambda: waiting() == [("thesis", "sample-student", "person-limit")])
         assert limits_of(cluster, "class-gpu") == {"class-ml101": 8}
         eventually(lambda: cluster.hwp("doctor", "--strict", check=True))
 
