@@ -87,7 +87,9 @@ class Site:
         self.profile = name = name_of(body)
         for team in self.teams:
             team.profile = name
-        self.cluster.cleanup.callback(self.cluster.kubectl, "delete", "resourceflavor", name, "--wait=false")
+        self.cluster.cleanup.callback(
+            self.cluster.kubectl, "delete", "resourceflavor", name, "--wait=false", check=False
+        )
         publish(self.cluster, body, self.teams[0].project)
         self.enable()
 
@@ -238,7 +240,7 @@ def test_dra_devices_are_borrowed_and_taken_back(site):
     cluster.create(dra.resource_slice(node, 2, driver=MAPPED))
     for team in site.teams:
         cluster.create(dra.claim_template(dra.wanting(of=MAPPED), namespace=team.project))
-    ranges, placement = {class_resource(MAPPED): "0:0:2"}, {"nodeSelector": {"accelerator": name}}
+    ranges, placement = {"cpu": "1:1:8", class_resource(MAPPED): "0:0:2"}, {"nodeSelector": {"accelerator": name}}
     site.lend_another(profile(name, ranges, namespace="kube-public", node=placement))
     for team in site.teams:
         site.set_quota(team, "--gpus", 1, "--borrow", 1)
