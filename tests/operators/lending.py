@@ -241,6 +241,7 @@ def test_dra_devices_are_borrowed_and_taken_back(site):
     for team in site.teams:
         cluster.create(dra.claim_template(dra.wanting(of=MAPPED), namespace=team.project))
     ranges, placement = {"cpu": "1:1:8", class_resource(MAPPED): "0:0:2"}, {"nodeSelector": {"accelerator": name}}
+    cluster.settings(acceleratorResources=[class_resource(MAPPED)])
     site.lend_another(profile(name, ranges, namespace="kube-public", node=placement))
     for team in site.teams:
         site.set_quota(team, "--gpus", 1, "--borrow", 1)
