@@ -74,10 +74,6 @@ class KueueObject(Stored, frozen=True, kw_only=True):
     """Then the controller keeps it, for a profile that is lent."""
     is_deleted: Annotated[bool, At("metadata", "deletionTimestamp", read=bool)] = False
 
-    @staticmethod
-    def metadata_of(raw: Json) -> Json:
-        return {"is_ours": ResourceFlavor.from_wire(raw).is_ours}
-
 
 class LocalQueue(KueueObject, frozen=True, kw_only=True):
     api: ClassVar[ApiKind] = _api("LocalQueue", "localqueues", namespaced=True)

@@ -11,8 +11,10 @@ from hwprofiles.engine.quotas.quota import Quotas
 from hwprofiles.engine.workloads.catalog import KINDS
 from hwprofiles.manifests.reader import read_text
 from hwprofiles.model.errors import RefusedError
+from hwprofiles.model.kueue import ResourceFlavor
 from hwprofiles.model.objects import list_at, name_of, namespace_of
 from hwprofiles.model.profile import Profile
+from hwprofiles.model.snapshot import Availability, Table
 from hwprofiles.operations.models import LENDING_MODELS
 from hwprofiles.operations.snapshot import from_documents
 from tests.support.manifests import as_list
@@ -74,6 +76,14 @@ def test_a_project_outside_the_audience_has_no_default_quota_but_takes_room():
         "Cohort hwprofiles.h100": (11, None),
         "ClusterQueue hwprofiles.h100.team": (2, 0),
     }
+
+
+def test_without_kueue_a_lent_profile_s_quota_counts_no_other_hardware():
+    snapshot = snapshot_of(LENT[0], *PROJECTS, profile_quota(gpus=2))
+
+    without_kueue = snapshot.with_tables({ResourceFlavor: Table(availability=Availability.NOT_INSTALLED)})
+
+    assert Quotas(without_kueue).of("team") == []
 
 
 @pytest.mark.parametrize(("labels", "queues"), [({"hwprofiles.dev/flavor": "h100"}, 2), ({}, 1)])

@@ -19,7 +19,7 @@ from hwprofiles.model.profile import Profile
 from hwprofiles.model.profile_quota import ProfileQuota, QuotaLimits
 from hwprofiles.model.selectors import Selector
 from hwprofiles.model.settings import HAMI_RESOURCES
-from hwprofiles.model.snapshot import Snapshot
+from hwprofiles.model.snapshot import Availability, Snapshot
 from hwprofiles.model.text import listed, quoted
 
 
@@ -161,7 +161,8 @@ def why_not_countable(profile: Profile, snapshot: Snapshot) -> str:
         return f"{subject} is a GPU cluster's. Limit the project's nodes instead."
     if profile.queue and not profile.flavor:
         return f"{subject} sends its work to a queue that someone else keeps, and Kueue holds the quota there."
-    if profile.flavor and snapshot.knows(ResourceFlavor) and not snapshot.get(ResourceFlavor, profile.flavor):
+    sees_flavors = snapshot.availability(ResourceFlavor) in (Availability.KNOWN, Availability.NOT_INSTALLED)
+    if profile.flavor and sees_flavors and not snapshot.get(ResourceFlavor, profile.flavor):
         return f"{subject} has its hardware in the ResourceFlavor {quoted(profile.flavor)}, which does not exist."
     return ""
 
