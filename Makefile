@@ -39,7 +39,7 @@ test-fit: $(VENV)/installed-dev  ## Hold predictions to the real scheduler on 20
 test-guards: $(VENV)/installed-dev  ## Compare the API server with the engine on 20,000 generated requests.
 	HWP_GUARD_REQUESTS=20000 $(BIN)/python -m pytest -s tests/admission/test_conditions_agree.py
 
-test-upgrade: $(VENV)/installed-dev  ## Upgrade what release 0.1.0 made with its own code. Needs the git history.
+test-upgrade: $(VENV)/installed-dev  ## Upgrade what each earlier release made with its own code. Needs the git history.
 	$(BIN)/python -m pytest tests/compatibility/upgrade.py $(ARGS)
 
 bench: $(VENV)/installed-dev  ## Measure every target of docs/reference/performance.md. ARGS names rows, as in ARGS="fit lint".

@@ -7,7 +7,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
@@ -24,7 +24,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -34,7 +34,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 ---
 apiVersion: v1
 kind: Secret
@@ -44,7 +44,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 type: Opaque
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -54,7 +54,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   - apiGroups: [""]
     resources: [pods]
@@ -74,7 +74,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
@@ -115,7 +115,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
     hwprofiles.dev/aggregate-to-admin: "true"
 rules:
   - apiGroups: [admissionregistration.k8s.io]
@@ -137,7 +137,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   - apiGroups: [""]
     resources: [events]
@@ -151,7 +151,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   - apiGroups: [hwprofiles.dev]
     resources: [fabrics]
@@ -164,7 +164,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [hwprofiles.dev]
@@ -179,7 +179,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
     hwprofiles.dev/aggregate-to-admin: "true"
@@ -195,7 +195,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
     hwprofiles.dev/aggregate-to-admin: "true"
 rules:
   - apiGroups: [hwprofiles.dev]
@@ -214,7 +214,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   - apiGroups: [hwprofiles.dev]
     resources: [gpuclusters]
@@ -230,7 +230,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   - apiGroups: [hwprofiles.dev]
     resources: [gpuclusters]
@@ -259,7 +259,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   - apiGroups: [infrastructure.opendatahub.io]
     resources: [hardwareprofiles]
@@ -310,7 +310,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 aggregationRule:
   clusterRoleSelectors:
     - matchLabels:
@@ -323,7 +323,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
     hwprofiles.dev/aggregate-to-admin: "true"
 rules:
   - apiGroups: [infrastructure.opendatahub.io]
@@ -373,7 +373,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
     hwprofiles.dev/aggregate-to-admin: "true"
 rules:
   - apiGroups: [hwprofiles.dev]
@@ -397,7 +397,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
     rbac.authorization.k8s.io/aggregate-to-view: "true"
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
@@ -418,7 +418,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   - apiGroups: [kueue.x-k8s.io]
     resources: [cohorts, clusterqueues, localqueues, workloadpriorityclasses]
@@ -432,7 +432,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
     rbac.authorization.k8s.io/aggregate-to-view: "true"
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
@@ -449,7 +449,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [hwprofiles.dev]
@@ -464,7 +464,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
     hwprofiles.dev/aggregate-to-admin: "true"
@@ -481,7 +481,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
     hwprofiles.dev/aggregate-to-admin: "true"
 rules:
   - apiGroups: [serving.kserve.io]
@@ -502,7 +502,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   - apiGroups: [hwprofiles.dev]
     resources: [settings]
@@ -527,7 +527,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 aggregationRule:
   clusterRoleSelectors:
     - matchLabels:
@@ -540,7 +540,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
     hwprofiles.dev/aggregate-to-workload-reader: "true"
 rules:
   - apiGroups: [""]
@@ -587,7 +587,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
     hwprofiles.dev/aggregate-to-admin: "true"
 rules:
   - apiGroups: [""]
@@ -628,7 +628,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -645,7 +645,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -662,7 +662,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -682,7 +682,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: hwprofiles-fabric-reader}
 subjects:
   - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}
@@ -694,7 +694,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -711,7 +711,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -728,7 +728,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -748,7 +748,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -768,7 +768,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -785,7 +785,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: hwprofiles-settings-reader}
 subjects:
   - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}
@@ -797,7 +797,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -815,7 +815,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   - apiGroups: [""]
     resources: [secrets]
@@ -830,7 +830,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   - apiGroups: [""]
     resources: [secrets]
@@ -848,7 +848,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -866,7 +866,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -884,7 +884,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: hwprofiles-image-reader}
 subjects:
   - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}
@@ -897,7 +897,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: hwprofiles-profile-reader}
 subjects:
   - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}
@@ -910,7 +910,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
     app.kubernetes.io/component: admission
 spec:
   selector:
@@ -929,7 +929,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
     app.kubernetes.io/component: admission
 spec:
   replicas: 2
@@ -944,7 +944,7 @@ spec:
       labels:
         app.kubernetes.io/name: hwprofiles
         app.kubernetes.io/instance: hwprofiles
-        app.kubernetes.io/version: "0.2.0"
+        app.kubernetes.io/version: "0.3.0"
         app.kubernetes.io/component: admission
     spec:
       serviceAccountName: hwprofiles-admission
@@ -963,7 +963,7 @@ spec:
               app.kubernetes.io/component: admission
       containers:
         - name: admission
-          image: "hwprofiles:0.2.0"
+          image: "hwprofiles:0.3.0"
           imagePullPolicy: IfNotPresent
           command: [hwp]
           args:
@@ -1022,7 +1022,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
     app.kubernetes.io/component: controller
 spec:
   replicas: 2
@@ -1037,7 +1037,7 @@ spec:
       labels:
         app.kubernetes.io/name: hwprofiles
         app.kubernetes.io/instance: hwprofiles
-        app.kubernetes.io/version: "0.2.0"
+        app.kubernetes.io/version: "0.3.0"
         app.kubernetes.io/component: controller
     spec:
       serviceAccountName: hwprofiles-controller
@@ -1056,7 +1056,7 @@ spec:
               app.kubernetes.io/component: controller
       containers:
         - name: controller
-          image: "hwprofiles:0.2.0"
+          image: "hwprofiles:0.3.0"
           imagePullPolicy: IfNotPresent
           command: [hwp]
           args:
@@ -1117,7 +1117,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 ---
 # Whoever may patch a pod could remove its gate, or move it up the line. A pod's status can change annotations too.
 apiVersion: admissionregistration.k8s.io/v1
@@ -1127,7 +1127,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   failurePolicy: Fail
   # With its defaults written out, since a server-side apply compares this field whole.
@@ -1164,7 +1164,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   failurePolicy: Fail
   # With its defaults written out, since a server-side apply compares this field whole.
@@ -1204,7 +1204,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   policyName: hwprofiles-quota-gate
   validationActions: [Deny]
@@ -1216,7 +1216,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   policyName: hwprofiles-controller-pods
   validationActions: [Deny]
@@ -1231,4 +1231,4 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"

@@ -6,7 +6,7 @@ metadata:
   labels:
     app.kubernetes.io/name: hwprofiles
     app.kubernetes.io/instance: hwprofiles
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
   annotations:
     helm.sh/resource-policy: keep
     argocd.argoproj.io/sync-options: Delete=false,Prune=false

@@ -3,4 +3,4 @@
 No Python name in this package is public: the interfaces are the Kubernetes API and the `hwp` command.
 """
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
