@@ -4,6 +4,7 @@ import json
 
 import pytest
 from msgspec import convert
+from msgspec.structs import replace
 
 from hwprofiles.engine.hardware.capacity import Capacity
 from hwprofiles.engine.scheduling.kueue.flavors import assign
@@ -211,6 +212,16 @@ def test_a_leader_and_its_workers_share_a_domain():
     assert not ask([queue(99), *racks([4], [4, 4])], pods(1, 4, group), pods(2, 4, group)).admitted
     answer = ask([queue(99), *racks([4], [4, 4, 4])], pods(1, 4, group), pods(2, 4, group))
     assert admitted(answer, RACK) == [("r1", 1), ("r1", 2)]
+
+
+@pytest.mark.parametrize(("leaders_gpus", "is_known"), [(1, True), (None, False)])
+def test_kueue_may_never_reach_a_later_flavor_for_a_leader_that_asks_for_no_gpu(leaders_gpus, is_known):
+    group, quota = IN_ONE_RACK | {"group-name": "replica"}, {"gpu": 99, "cpu": 99}
+    objects = [cluster_queue("shared", resource_group(a=quota, b=quota)), *racks([1]), *racks([8], model="b")]
+    leader, count = pods(1, 1, group)
+    leader = replace(leader, requests={"pods": 1, "cpu": 1000} | ({GPU: leaders_gpus} if leaders_gpus else {}))
+
+    assert ask(objects, (leader, count), pods(2, 2, group)).is_known is is_known
 
 
 def test_kueue_sees_taints_only_where_the_lowest_level_is_the_node():

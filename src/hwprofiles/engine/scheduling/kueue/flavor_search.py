@@ -58,6 +58,8 @@ class FlavorSearch:
         self.obstacles: list[Finding] = []
         """What the latest Workload met on its way, the latest attempt's first."""
         self.met_used_quota = False
+        self.may_stall = False
+        """A choice took a later attempt, which Kueue may never make."""
         self._queue = queue
         self._flavors = flavors
         self._domains = domains
@@ -83,6 +85,7 @@ class FlavorSearch:
             tried.append(cursor)
             choices, cursor = self._attempt(pod_sets, cursor)
             if choices and (placed := self.place(choices)):
+                self.may_stall |= len(tried) > 1 and _may_lose_its_place(pod_sets)
                 return placed
         return None
 
@@ -309,6 +312,12 @@ def with_flavors(shape: PodShape, flavors: Sequence[ResourceFlavor]) -> PodShape
 
 def _room(free: Mapping[Domain, Amounts], requests: Amounts) -> dict[Domain, int]:
     return {leaf: pods_within(amounts, requests) for leaf, amounts in free.items()}
+
+
+def _may_lose_its_place(pod_sets: Sequence[PodSet]) -> bool:
+    """Kueue looks up where a group's search stopped under any one of its resources, but only in its first pod set."""
+    asked = [pod_set.shape.charged_by_queue.keys() for pod_set in pod_sets]
+    return any(asked[other] - asked[first] for first, *others in _batches(pod_sets) for other in others)
 
 
 def _batches(pod_sets: Sequence[PodSet]) -> list[list[int]]:

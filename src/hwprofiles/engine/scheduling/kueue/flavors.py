@@ -161,6 +161,13 @@ class _QueueAdmission:
         if queue.preempts_first and self._now.met_used_quota and result.admitted and not result.limits:
             message = f"{subject} may preempt in another flavor than the one that has room, which is not evaluated."
             result.gaps.append(Finding(Gap.PREEMPTION, message))
+        if self._now.may_stall:
+            message = (
+                f"{subject} has room only in a later flavor. Kueue may never try that one, because the first pods of "
+                "the group ask for fewer kinds of resource than the others. Select that flavor's nodes."
+            )
+            result.gaps.insert(0, Finding(Gap.TOPOLOGY, message))
+            result.is_known = False
         if queue.is_strict and queue.pending and result.admitted:
             message = (
                 f"{subject} has the quota, but is StrictFIFO and has pending workloads. "
