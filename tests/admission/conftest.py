@@ -1,6 +1,5 @@
-import functools
 import os
-from contextlib import closing, nullcontext
+from contextlib import closing
 
 import pytest
 
@@ -40,32 +39,16 @@ def a100_node(module_cluster):
 
 
 @pytest.fixture(scope="session")
-def crd_of(request, shared_cluster, operators_kinds_in_edit):
+def every_crd(request, shared_cluster, operators_kinds_in_edit):
     """Installs each form's real CRD where there is one, and else one that stores anything."""
-
-    @functools.cache
-    def install_one(form):
-        if form.crd and os.environ.get("HWP_CONFORMANCE_DIR"):
-            request.getfixturevalue("real_crds")(form.crd)
-        elif not shared_cluster.client.discover(group_of(form.api_version), form.kind):
-            install(shared_cluster, schemaless_crd(form.api_version, form.kind))
-
-    def install_all(*forms):
-        custom = [form for form in forms if form in CUSTOM.values()]
-        # It would write the webhooks after each, and the API server would compile them every time.
-        with shared_cluster.stopped("controller") if len(custom) > 2 else nullcontext():
-            for form in custom:
-                install_one(form)
-        if custom:
-            wait_for_own_webhooks(shared_cluster, *(f"{form.kind.lower()}s" for form in custom))
-
-    return install_all
-
-
-@pytest.fixture(scope="session")
-def every_crd(crd_of):
-    """Modules that use this run last."""
-    crd_of(*CUSTOM.values())
+    # It would write the webhooks after each, and the API server would compile them every time.
+    with shared_cluster.stopped("controller"):
+        for form in CUSTOM.values():
+            if form.crd and os.environ.get("HWP_CONFORMANCE_DIR"):
+                request.getfixturevalue("real_crds")(form.crd)
+            elif not shared_cluster.client.discover(group_of(form.api_version), form.kind):
+                install(shared_cluster, schemaless_crd(form.api_version, form.kind))
+    wait_for_own_webhooks(shared_cluster, *(f"{form.kind.lower()}s" for form in CUSTOM.values()))
 
 
 @pytest.fixture(scope="session")

@@ -15,9 +15,8 @@ job_set = FORMS["JobSet"]
 
 @pytest.mark.parametrize("account", ["kubeflow/notebook-controller-service-account", "somewhere/unlisted"])
 def test_a_notebooks_stateful_set_follows_a_change_of_profile_although_only_its_pod_spec_is_copied(
-    team, crd_of, account
+    team, every_crd, account
 ):
-    crd_of(notebook)
     owner, operator = team.create(notebook("cpu")), team.operator(account)
     child = put(stateful_set(replicas=0), "metadata.ownerReferences", [reference_to(owner)])
     child["spec"]["template"]["spec"] = at(owner, "spec.template.spec")
@@ -33,8 +32,7 @@ def test_a_notebooks_stateful_set_follows_a_change_of_profile_although_only_its_
     assert QUEUE not in pods["metadata"]["labels"]
 
 
-def test_a_train_jobs_launcher_with_the_trainers_gpus_gets_their_nodes_and_class(team, crd_of):
-    crd_of(train_job, job_set)
+def test_a_train_jobs_launcher_with_the_trainers_gpus_gets_their_nodes_and_class(team, every_crd):
     counted = team.cluster.create(priority_class(unique("counted")))["metadata"]["name"]
     team.publish(gpu_profile("counted", annotations={POD_CLASS: counted}))
     owner = team.create(train_job("counted"))

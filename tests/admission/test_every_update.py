@@ -22,8 +22,7 @@ from tests.support.workloads import (
 
 
 @pytest.mark.parametrize("form", [deployment, stateful_set, cron_job, notebook], ids=lambda form: form.kind)
-def test_init_containers_that_become_containers_are_added_up_again(module_team, crd_of, form):
-    crd_of(form)
+def test_init_containers_that_become_containers_are_added_up_again(module_team, every_crd, form):
     large = [container(name, limits={"cpu": "4", "memory": "8Gi"}) for name in "abc"]
     stored = module_team.create(form("cpu", name=unique("move"), initContainers=large))
     spec = at(stored, form.workers[0])
@@ -32,8 +31,7 @@ def test_init_containers_that_become_containers_are_added_up_again(module_team, 
     assert "asks for 14 cpu in all" in refusal(module_team.edit, stored, form.workers[0], spec)
 
 
-def test_a_patch_that_is_renamed_to_the_trainers_job_cannot_override_the_selector(module_team, crd_of):
-    crd_of(train_job)
+def test_a_patch_that_is_renamed_to_the_trainers_job_cannot_override_the_selector(module_team, every_crd):
     job = {
         "name": "dataset-initializer",
         "template": {"spec": {"template": {"spec": {"nodeSelector": {"accelerator": "t4"}}}}},
@@ -73,8 +71,7 @@ def test_rollout_undo_brings_back_the_old_profile_and_it_can_be_left_again(modul
     assert (at(left, form.resource_paths[0]), at(left, "spec.template.spec.tolerations")) == (both(CPU_DEFAULTS), None)
 
 
-def test_a_first_gpu_gets_the_default_however_none_was_spelt_before(team, crd_of):
-    crd_of(notebook)
+def test_a_first_gpu_gets_the_default_however_none_was_spelt_before(team, every_crd):
     team.set_default("gpu")
     stored = team.create(notebook(resources={"limits": {GPU: "0m"}}))
     assert not at(stored, "metadata.annotations")

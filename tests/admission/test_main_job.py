@@ -35,10 +35,8 @@ def operators_pod(stored, form):
 
 @pytest.mark.parametrize("form", STORY.values(), ids=STORY)
 def test_one_annotation_injects_into_the_workload_and_its_pod_lands_on_the_tainted_node(
-    form, team, global_profile, a100_node, crd_of
+    form, team, global_profile, a100_node, every_crd
 ):
-    crd_of(form)
-
     too_big = team.kubectl("apply", manifest=form(global_profile, resources={"limits": {GPU: 9}}), check=False)
     stored = team.written_by("apply", manifest=form(global_profile))
 
@@ -110,9 +108,7 @@ def test_a_limit_ranges_defaults_give_way_to_the_profiles(team):
     assert at(stored, "spec.containers.1.resources.limits") == {"cpu": "1", "memory": "1Gi"}
 
 
-def test_a_wrong_type_in_a_custom_resource_gets_a_clear_answer(team, crd_of):
-    crd_of(notebook)
-
+def test_a_wrong_type_in_a_custom_resource_gets_a_clear_answer(team, every_crd):
     answer = team.kubectl(
         "create", "--validate=false", manifest=put(notebook("gpu"), "spec.template.spec.containers", 3), check=False
     )

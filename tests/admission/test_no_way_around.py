@@ -102,9 +102,9 @@ def test_every_template_of_every_kind_is_guarded(team, form):
 
     answer = refusal(team.try_out, unbound)
 
-    assert answer.count(NEEDS_PROFILE) == answer.count(OPENS_GPU_NODES) == len(form.workers)
-    for coordinator in form.coordinators:
-        assert OPENS_GPU_NODES in refusal(team.try_out, put(form(), f"{coordinator}.tolerations", [GPU_TOLERATION]))
+    assert (answer.count(NEEDS_PROFILE), answer.count(OPENS_GPU_NODES)) == (len(form.workers), 0)
+    for template in (*form.workers, *form.coordinators):
+        assert OPENS_GPU_NODES in refusal(team.try_out, put(form(), f"{template}.tolerations", [GPU_TOLERATION]))
     assert team.try_out(form())["kind"] == form.kind
 
 

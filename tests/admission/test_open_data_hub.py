@@ -14,7 +14,7 @@ SPEC, OWN = "spec.template.spec", {"key": "own", "operator": "Exists"}
 
 
 @pytest.fixture(scope="module")
-def team(module_team, module_cluster, crd_of):
+def team(module_team, module_cluster, every_crd):
     def patch_for(request):
         changed = clone(request["object"])
         spec, annotations = at(changed, SPEC), changed["metadata"]["annotations"]
@@ -32,7 +32,6 @@ def team(module_team, module_cluster, crd_of):
                 resources[side].setdefault(entry["identifier"], entry["defaultCount"])
         return json_patch(request["object"], changed)
 
-    crd_of(notebook)
     rule = {
         "apiGroups": ["kubeflow.org"],
         "apiVersions": ["*"],

@@ -69,8 +69,7 @@ def child_of(owner):
 
 
 @pytest.mark.parametrize("form", [notebook, pytorch_job], ids=lambda form: form.kind)
-def test_a_trusted_operators_children_are_neither_changed_nor_validated_again(team, form, crd_of, a100_node):
-    crd_of(form)
+def test_a_trusted_operators_children_are_neither_changed_nor_validated_again(team, form, every_crd, a100_node):
     child = child_of(team.create(form("gpu")))
     team.withdraw("gpu")
 
@@ -81,8 +80,7 @@ def test_a_trusted_operators_children_are_neither_changed_nor_validated_again(te
 
 
 @pytest.mark.parametrize("form", [notebook, pytorch_job], ids=lambda form: form.kind)
-def test_an_operator_that_nobody_listed_works_and_its_children_are_validated_as_new(team, form, crd_of, a100_node):
-    crd_of(form)
+def test_an_operator_that_nobody_listed_works_and_its_children_are_validated_as_new(team, form, every_crd, a100_node):
     visibility = '["workbench"]' if form is notebook else "[]"
     team.publish(gpu_profile("own", annotations={"opendatahub.io/dashboard-feature-visibility": visibility}))
     child, operator = child_of(team.create(form("own"))), team.operator(UNLISTED)
@@ -95,8 +93,7 @@ def test_an_operator_that_nobody_listed_works_and_its_children_are_validated_as_
     eventually(lambda: "there is no profile" in refusal(operator.try_out, child))
 
 
-def test_an_unlisted_operator_that_writes_its_child_again_changes_nothing(team, crd_of):
-    crd_of(notebook)
+def test_an_unlisted_operator_that_writes_its_child_again_changes_nothing(team, every_crd):
     child, operator = child_of(team.create(notebook("gpu"))), team.operator(UNLISTED)
     stored = operator.create(child)
 
@@ -104,8 +101,7 @@ def test_an_unlisted_operator_that_writes_its_child_again_changes_nothing(team, 
 
 
 @pytest.mark.parametrize("account", [TRUSTED["Notebook"], UNLISTED])
-def test_a_notebooks_pods_follow_a_change_of_profile_although_only_the_pod_spec_is_copied(team, crd_of, account):
-    crd_of(notebook)
+def test_a_notebooks_pods_follow_a_change_of_profile_although_only_the_pod_spec_is_copied(team, every_crd, account):
     owner, operator = team.create(notebook("cpu")), team.operator(account)
     child = operator.create(child_of(owner))
     changed = team.annotate(owner, {NAME: "gpu"})
@@ -118,9 +114,8 @@ def test_a_notebooks_pods_follow_a_change_of_profile_although_only_the_pod_spec_
 
 
 @pytest.mark.parametrize("accelerator", [GPU, "example.com/known-only-to-the-profile"])
-def test_a_launcher_that_trainer_gives_the_accelerators_gets_the_placement_too(team, crd_of, accelerator):
+def test_a_launcher_that_trainer_gives_the_accelerators_gets_the_placement_too(team, every_crd, accelerator):
     job_set = FORMS["JobSet"]
-    crd_of(train_job, job_set)
     node = {"nodeSelector": A100, "tolerations": [GPU_TOLERATION]}
     team.publish(
         put(profile("own", {accelerator: "1:2:8"}, node=node), "spec.identifiers.0.resourceType", "Accelerator")
@@ -139,8 +134,7 @@ def test_a_launcher_that_trainer_gives_the_accelerators_gets_the_placement_too(t
     assert launcher["metadata"]["labels"]["hwprofiles.dev/profile"] == "own"
 
 
-def test_the_job_of_a_job_sets_coordinator_needs_no_profile(team, crd_of):
-    crd_of(FORMS["JobSet"])
+def test_the_job_of_a_job_sets_coordinator_needs_no_profile(team, every_crd):
     owner = team.create(FORMS["JobSet"]("gpu"))
     team.cluster.settings(requireProfile="Always")
     initializer = put(job(), "metadata.ownerReferences", [reference_to(owner)])
@@ -149,8 +143,7 @@ def test_the_job_of_a_job_sets_coordinator_needs_no_profile(team, crd_of):
     assert "names no profile" in refusal(team.operator(UNLISTED).try_out, initializer)
 
 
-def test_an_app_wrappers_operator_is_trusted_only_with_the_components_that_we_read(team, crd_of):
-    crd_of(app_wrapper, notebook)
+def test_an_app_wrappers_operator_is_trusted_only_with_the_components_that_we_read(team, every_crd):
     owner, operator = team.create(app_wrapper("gpu")), team.operator(TRUSTED["AppWrapper"])
     read, unread = (
         put(child, "metadata.ownerReferences", [reference_to(owner)])
@@ -162,8 +155,7 @@ def test_an_app_wrappers_operator_is_trusted_only_with_the_components_that_we_re
     assert at(operator.try_out(unread), notebook.resource_paths[0]) == both(CPU_DEFAULTS)
 
 
-def test_a_ray_cron_jobs_job_gets_the_queue_although_only_the_spec_is_copied(team, crd_of):
-    crd_of(FORMS["RayCronJob"], ray_job)
+def test_a_ray_cron_jobs_job_gets_the_queue_although_only_the_spec_is_copied(team, every_crd):
     team.publish(queue_profile(priority="high"))
     owner = team.create(FORMS["RayCronJob"]("queued"))
     child = put(ray_job() | {"spec": owner["spec"]["jobTemplate"]}, "metadata.ownerReferences", [reference_to(owner)])
@@ -173,8 +165,7 @@ def test_a_ray_cron_jobs_job_gets_the_queue_although_only_the_spec_is_copied(tea
     assert stored["metadata"]["labels"] == {QUEUE: "team", PRIORITY: "high"}
 
 
-def test_settings_add_kinds_and_trusted_controllers_with_no_restart(team, crd_of):
-    crd_of(notebook)
+def test_settings_add_kinds_and_trusted_controllers_with_no_restart(team, every_crd):
     cluster, pid = team.cluster, team.cluster.pid("admission")
     grid = notebook("cpu") | {"apiVersion": "example.com/v1", "kind": "Grid", "spec": {"pools": {"a": [template()]}}}
     resources = "spec.pools.a.0.spec.containers.0.resources"
@@ -199,9 +190,8 @@ def test_settings_add_kinds_and_trusted_controllers_with_no_restart(team, crd_of
         assert "there is no profile" in refusal(team.operator(untrusted).try_out, child)
 
 
-def test_a_tensor_parallel_size_above_the_maximum_is_noticed_also_when_nothing_else_changes(team, crd_of):
+def test_a_tensor_parallel_size_above_the_maximum_is_noticed_also_when_nothing_else_changes(team, every_crd):
     form, size = FORMS["InferenceService-multi-node"], "spec.predictor.workerSpec.tensorParallelSize"
-    crd_of(form)
     stored = team.create(put(form("gpu"), size, 8))
     assert "tensorParallelSize" not in " ".join(team.warnings)
 

@@ -21,9 +21,8 @@ def team(module_team, module_cluster):
 
 
 @pytest.mark.parametrize("name", [name for name, form in FORMS.items() if form is not train_job])
-def test_every_kind_gets_the_class_in_place_of_its_own(team, crd_of, name):
+def test_every_kind_gets_the_class_in_place_of_its_own(team, every_crd, name):
     form = FORMS[name]
-    crd_of(form)
     team.warnings.clear()
 
     stored = team.try_out(form("counted", priorityClassName=OTHER))

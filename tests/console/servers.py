@@ -108,9 +108,9 @@ def create_workbench(visitor, project, profile, typed=None, name="bench"):
 
 
 def anyway(page):
-    """Agrees to the preview's warnings, if there are any."""
+    """Agrees to the preview's warnings, if there are any. It asks again if an earlier test's project has just gone."""
     buttons = (button["text"].strip() for form in page.forms for button in form.buttons)
-    return next((page.press(text) for text in buttons if text.endswith(" anyway")), page)
+    return next((anyway(page.press(text)) for text in buttons if text.endswith(" anyway")), page)
 
 
 def twice(page, button, typed=None, *, says, replica=None):

@@ -1,10 +1,11 @@
 """A fabric in the shared sandbox."""
 
 from contextlib import suppress
+from functools import partial
 
 import pytest
 
-from hwprofiles.kube.errors import NotFoundError
+from hwprofiles.kube.errors import ForbiddenError, NotFoundError
 from hwprofiles.model.api import FABRIC, NODE, VALIDATING_WEBHOOKS
 from hwprofiles.model.gpu_cluster import FORCE, GPU_CLUSTER, GpuCluster
 from hwprofiles.model.names import GPU_CLUSTER as MEMBER_LABEL
@@ -58,14 +59,20 @@ class Site:
     def _clear(self):
         for stored in map(GpuCluster.from_wire, self.client.items(GPU_CLUSTER)):
             if stored.fabric == self.fabric:
-                metadata = {"annotations": {FORCE: "true"}, "finalizers": None}
-                with suppress(NotFoundError):
-                    self.client.patch(GPU_CLUSTER, stored.name, stored.namespace, {"metadata": metadata})
-                    self.client.delete(GPU_CLUSTER, stored.name, stored.namespace)
+                eventually(partial(self._try_to_delete, stored))
         self.client.delete(FABRIC, self.fabric)
         if not self.client.items(FABRIC):
             # Until then the next test's pods would still meet the guards.
             eventually(lambda: not reserves_the_taint(self.client))
+
+    def _try_to_delete(self, stored):
+        """A controller that is still busy with an earlier change takes the annotation as meant for that one."""
+        metadata = {"annotations": {FORCE: "true"}, "finalizers": None}
+        with suppress(NotFoundError, ForbiddenError):
+            self.client.patch(GPU_CLUSTER, stored.name, stored.namespace, {"metadata": metadata})
+            self.client.delete(GPU_CLUSTER, stored.name, stored.namespace)
+        left = self.client.find(GPU_CLUSTER, stored.name, stored.namespace)
+        return left is None or GpuCluster.from_wire(left).is_deleted
 
 
 def reserves_the_taint(client):

@@ -18,17 +18,16 @@ CONTROL_PLANE = {controlplane.ETCD, controlplane.API_SERVER, *controlplane.CLIEN
 def pytest_collection_modifyitems(items):
     """A test needs a cluster if it uses, however indirectly, a fixture whose name ends in "sandbox".
 
-    Each of the two processes has a shared sandbox. One takes the modules that install operators' CRDs, because every
+    Each of the two processes has a shared sandbox. One takes the tests that install operators' CRDs, because every
     installed kind makes each later change of Settings slower: the API server compiles its match conditions again.
     """
-    with_operators = {item.path for item in items if "operators_kinds_in_edit" in item.fixturenames}
-    with_all = {item.path for item in items if "every_crd" in item.fixturenames}
-    items.sort(key=lambda item: item.path in with_all)
+    items.sort(key=lambda item: "every_crd" in item.fixturenames)
     for item in items:
         if any(name.endswith("sandbox") for name in item.fixturenames):
             item.add_marker(pytest.mark.cluster)
         if "shared_sandbox" in item.fixturenames:
-            item.add_marker(pytest.mark.xdist_group("operators" if item.path in with_operators else "shared"))
+            has_operators = "operators_kinds_in_edit" in item.fixturenames
+            item.add_marker(pytest.mark.xdist_group("operators" if has_operators else "shared"))
         elif item.get_closest_marker("cluster"):
             item.add_marker(pytest.mark.xdist_group(item.path.parent.name))
 
