@@ -66,6 +66,22 @@ def test_a_retired_profile_leads_to_its_successor(member, cluster, project):
     assert "Hardware profile Small CPU Size" in move.press("Change profile")
 
 
+def test_the_picker_counts_what_the_viewer_holds_against_the_limit_for_each_person(member, admin, cluster, project):
+    anyway(admin.open(f"/quotas/{project}/kube-public/l40s").press("Save", gpus="4", per_person="1"))
+    cluster.wait_for_webhook_configurations()
+    picker, used_up = (
+        f"/projects/{project}/new/workbench?profile=kube-public/l40s",
+        "None free now Each person may hold 1",
+    )
+    eventually(lambda: "Each person may hold 1." in member.open(picker))
+    assert used_up not in member.open(picker)
+
+    create_workbench(member, project, "kube-public/l40s")
+
+    eventually(lambda: used_up in member.open(picker))
+    assert used_up not in admin.open(picker)
+
+
 def test_an_admin_sets_and_removes_a_quota_and_a_member_sees_the_line(member, admin, cluster, project):
     form = f"/quotas/{project}/kube-public/l40s"
     assert "Give a whole number" in admin.open(form).press("Save", gpus="many")

@@ -126,6 +126,22 @@ def test_a_default_quota_limits_each_person_of_a_project_that_has_none(cluster, 
     assert f"namespace: {project}" not in cluster.hwp("export", "--all", check=True).stdout
 
 
+def test_a_prediction_counts_what_the_person_who_asks_already_holds(cluster, project, user, offer):
+    name, second = offer(default_quota="gpus=3,per-person=1"), cluster.make_user("edit", project)
+    await_gate(cluster, pod(name, namespace=project))
+    cluster.client.impersonating(user).create(POD, pod(name, namespace=project))
+    eventually(lambda: use_of(cluster, project, user) == [(1, 3, 0)])
+
+    def verdicts(person):
+        asked = (
+            cluster.hwp("fit", name, *size, "-n", project, "-o", "json", user=person) for size in ((), ("--gpus", 1))
+        )
+        of_profile, of_job = map(report, asked)
+        return of_profile["profiles"][0]["verdict"], of_job["workloads"][0]["verdict"]
+
+    eventually(lambda: (verdicts(user), verdicts(second)) == (("busy", "busy"), ("ready", "ready")))
+
+
 def test_two_jobs_whose_pods_must_run_together_never_hold_each_other_half_started(cluster, project, offer):
     name = offer()
     set_quota(cluster, project, name, "--gpus", 0)

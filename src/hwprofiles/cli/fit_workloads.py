@@ -82,9 +82,11 @@ def _about(manifest: Json, kind: Kind, target: Target, snapshot: Snapshot) -> Qu
     return Question(kind.reference(name), project, manifest, exists)
 
 
-def report(questions: Sequence[Question], capacity: Capacity, snapshot: Snapshot, output_format: str) -> list[Verdict]:
+def report(
+    questions: Sequence[Question], capacity: Capacity, snapshot: Snapshot, user: str, output_format: str
+) -> list[Verdict]:
     """Each is predicted by itself, as if the others were not created."""
-    answers = [_answer(each, Simulation(each.project, capacity, snapshot)) for each in questions]
+    answers = [_answer(each, Simulation(each.project, capacity, snapshot, user=user)) for each in questions]
     if output_format in ("json", "yaml"):
         output.print_report({"workloads": list(map(_as_json, answers))}, output_format)
     else:

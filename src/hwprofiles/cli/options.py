@@ -103,6 +103,11 @@ class Target:
         return self.namespace or ("default" if self.is_offline else self.client.connection.namespace)
 
     @functools.cached_property
+    def user(self) -> str:
+        """Empty for files."""
+        return "" if self.is_offline else self.client.username()
+
+    @functools.cached_property
     def documents(self) -> list[Document]:
         """What --from and -k name. Kept, because standard input can be read only once."""
         with output.progress() as report, without_gc():

@@ -150,7 +150,7 @@ class RequestContext:
         # The profiles' status only stands in for nodes and pods.
         models = [each for each in SIMULATION_MODELS if each is not StoredStatus or not reading.capacity.knows_use]
         snapshot = extended(reading.snapshot, self.client, [*models, Event], [project])
-        return Simulation(project, reading.capacity, snapshot.for_one_request())
+        return Simulation(project, reading.capacity, snapshot.for_one_request(), user=self.viewer.name)
 
     @contextmanager
     def showing_refusals(self) -> Iterator[None]:

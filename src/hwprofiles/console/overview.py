@@ -69,9 +69,12 @@ class Reading:
         self.quotas = Quotas(snapshot)
         self._answers: dict[object, Any] = {}
 
-    def fit(self, profile: Profile, project: str | None = None) -> Prediction:
-        key = ("fit", repr(profile), project)
-        return self.once(key, lambda: profile_fit.fit(profile, self.capacity, self.snapshot, project))
+    def fit(self, profile: Profile, project: str | None = None, user: str = "") -> Prediction:
+        # A project's members share one answer, unless it has a limit for each person.
+        if not (project and any(use.per_person is not None for use in self.quota_uses(project))):
+            user = ""
+        key = ("fit", repr(profile), project, user)
+        return self.once(key, lambda: profile_fit.fit(profile, self.capacity, self.snapshot, project, user=user))
 
     def gpu_memory(self, profile: Profile, project: str = "") -> GpuMemory | None:
         return self.once(("memory", repr(profile), project), lambda: gpu_memory(profile, self.snapshot, project))

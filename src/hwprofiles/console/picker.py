@@ -110,7 +110,7 @@ class Picker:
         for key, profile in self.offered.items():
             text = f"{profile.display_name} {profile.name} {profile.description}"
             if key == self.key or self.search.casefold() in text.casefold():
-                fit = self._reading.fit(profile, self._project)
+                fit = self._reading.fit(profile, self._project, self._ctx.viewer.name)
                 availability = wording.availability(fit, sees_nodes=self._ctx.viewer.sees_nodes, profile=profile)
                 suits_image = self._runtime is not None and recommend.is_recommended(profile, self._runtime)
                 is_recommended = suits_image and fit.verdict is not Verdict.UNFIT

@@ -5,7 +5,7 @@ from typing import Any
 
 from hwprofiles.kube.client import Client
 from hwprofiles.kube.errors import ApiError, NotFoundError
-from hwprofiles.model.api import HARDWARE_PROFILE, NODE, POD, SELF_REVIEW, ApiKind
+from hwprofiles.model.api import HARDWARE_PROFILE, NODE, POD, ApiKind
 from hwprofiles.model.objects import list_at, text_at
 from hwprofiles.model.settings import Settings
 from hwprofiles.operations.snapshot import from_cluster
@@ -76,7 +76,3 @@ class Viewer:
     @cached_property
     def is_admin(self) -> bool:
         return any(self.can("create", HARDWARE_PROFILE, namespace) for namespace in self.settings.global_namespaces)
-
-
-def name_known_to_cluster(client: Client) -> str:
-    return text_at(client.create(SELF_REVIEW, {}), "status", "userInfo", "username")

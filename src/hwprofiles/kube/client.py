@@ -16,7 +16,7 @@ from msgspec import Raw, Struct
 
 from hwprofiles.kube.errors import ApiError, ExpiredError, NotFoundError, NotInstalledError, UnreachableError, error_for
 from hwprofiles.kube.kubeconfig import Connection, find_connection
-from hwprofiles.model.api import POD, ApiKind, PartialObject
+from hwprofiles.model.api import POD, SELF_REVIEW, ApiKind, PartialObject
 from hwprofiles.model.errors import HwpError
 from hwprofiles.model.objects import Json, dig, group_of, list_at, name_of, namespace_of, text_at
 from hwprofiles.model.text import quoted
@@ -220,6 +220,10 @@ class Client:
         attributes = {"verb": verb, "group": api.group, "resource": api.plural, "namespace": namespace, "name": name}
         review = self.create(_ACCESS_REVIEW, {"spec": {"resourceAttributes": attributes}})
         return dig(review, "status", "allowed") is True
+
+    def username(self) -> str:
+        """As the API server knows the caller."""
+        return text_at(self.create(SELF_REVIEW, {}), "status", "userInfo", "username")
 
     def discover(self, group: str, kind: str, version: str = "") -> ApiKind | None:
         """How the cluster serves a kind, in the given or else its preferred version; None if it does not."""

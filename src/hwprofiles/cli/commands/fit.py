@@ -89,7 +89,8 @@ def command(
         if not (filenames or profile_names) and output_format == "table":
             # The table has a row for every other profile already.
             questions = [each._replace(with_others=False) for each in questions]
-        verdicts = fit_workloads.report(questions, Capacity.of(snapshot, tolerates_devices), snapshot, output_format)
+        capacity = Capacity.of(snapshot, tolerates_devices)
+        verdicts = fit_workloads.report(questions, capacity, snapshot, target.user, output_format)
         return int(check and Verdict.UNFIT in verdicts)
 
     snapshot = target.snapshot((*FIT_MODELS, StoredStatus))
@@ -99,7 +100,7 @@ def command(
     if project and not (profile_names or target.all_namespaces):
         profiles = [profile for profile in profiles if is_in_audience(profile, project, snapshot)]
 
-    answers = [(profile, fit(profile, capacity, snapshot, project)) for profile in profiles]
+    answers = [(profile, fit(profile, capacity, snapshot, project, user=target.user)) for profile in profiles]
     models = Census(capacity, snapshot).by_model
 
     uses = all_uses(project, Quotas(snapshot)) if project else []

@@ -141,7 +141,8 @@ def command(
     client, options = target.client, replace(options, project=target.project, code=code)
     snapshot = target.snapshot(SIMULATION_MODELS)
     require_profiles(snapshot)
-    planner = JobPlanner(options, HardwareOptions(profile=profile or "", gpus=gpus, gpu_memory=gpu_memory), snapshot)
+    wanted = HardwareOptions(profile=profile or "", gpus=gpus, gpu_memory=gpu_memory)
+    planner = JobPlanner(options, wanted, snapshot, target.user)
     chosen = planner.choose()
     output.note(_choice_in_words(chosen, options))
 

@@ -22,14 +22,13 @@ from hwprofiles.engine.workloads.owner_tree import OwnerTree
 from hwprofiles.manifests import reader
 from hwprofiles.model import names
 from hwprofiles.model.amounts import spelled
-from hwprofiles.model.api import SELF_REVIEW
 from hwprofiles.model.cluster import Namespace
 from hwprofiles.model.dra import AnyResourceClaim
 from hwprofiles.model.errors import HwpError, RefusedError
 from hwprofiles.model.fabric import Fabric
 from hwprofiles.model.gpu_cluster import GpuCluster
 from hwprofiles.model.node import Node
-from hwprofiles.model.objects import Json, text_at
+from hwprofiles.model.objects import Json
 from hwprofiles.model.profile import Profile
 from hwprofiles.model.settings import Settings
 from hwprofiles.model.snapshot import Snapshot
@@ -158,7 +157,7 @@ def _note_lending(target: Target, snapshot: Snapshot) -> None:
 def _own_name(target: Target) -> str:
     if target.is_offline:
         raise HwpError("--mine asks the cluster who you are, so it cannot be used with files.")
-    return text_at(target.client.create(SELF_REVIEW, {}), "status", "userInfo", "username")
+    return target.user
 
 
 def _idle_gpus(assessments: list[Assessment], snapshot: Snapshot) -> list[IdleGpus | None]:

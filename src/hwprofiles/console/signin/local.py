@@ -6,7 +6,7 @@ from functools import cached_property
 from starlette.responses import Response
 
 from hwprofiles.console.context import ACTION, NotSignedInError, Page, RequestContext, redirect
-from hwprofiles.console.viewer import Viewer, name_known_to_cluster
+from hwprofiles.console.viewer import Viewer
 from hwprofiles.kube.client import Client
 from hwprofiles.kube.errors import ForbiddenError
 
@@ -34,7 +34,7 @@ class LocalAuthenticator:
 
     @cached_property
     def _own_name(self) -> str:
-        return name_known_to_cluster(self._client)
+        return self._client.username()
 
     def _is_ours(self, token: str) -> bool:
         return hmac.compare_digest(token.encode(), self._token.encode())

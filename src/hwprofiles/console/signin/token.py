@@ -8,7 +8,7 @@ from starlette.responses import Response
 from hwprofiles.console.context import ACTION, FORM, NotSignedInError, Page, RequestContext
 from hwprofiles.console.session import Session
 from hwprofiles.console.signin.signed_in import SignIns, destination_of
-from hwprofiles.console.viewer import Viewer, name_known_to_cluster
+from hwprofiles.console.viewer import Viewer
 from hwprofiles.kube.client import Client
 from hwprofiles.kube.errors import ForbiddenError, UnauthorizedError
 from hwprofiles.kube.kubeconfig import Connection
@@ -46,7 +46,7 @@ class TokenAuthenticator:
             raise NotSignedInError("A token is one word, without spaces or line breaks. Copy it again.")
         client = self._client_for(token)
         try:
-            return Viewer(client, name_known_to_cluster(client))
+            return Viewer(client, client.username())
         except (UnauthorizedError, ForbiddenError) as error:
             raise NotSignedInError("The cluster does not accept this token. It may have expired.") from error
 

@@ -51,12 +51,12 @@ class ChosenHardware(NamedTuple):
 
 
 class JobPlanner:
-    def __init__(self, options: JobOptions, wanted: HardwareOptions, snapshot: Snapshot) -> None:
+    def __init__(self, options: JobOptions, wanted: HardwareOptions, snapshot: Snapshot, creator: str = "") -> None:
         self._options = options
         self._wanted = wanted
         self._project = options.project
         self._snapshot = snapshot
-        self._simulation = Simulation(options.project, Capacity.of(snapshot), snapshot)
+        self._simulation = Simulation(options.project, Capacity.of(snapshot), snapshot, user=creator)
 
     def choose(self) -> ChosenHardware:
         if self._wanted.profile:

@@ -17,6 +17,7 @@ from hwprofiles.engine.scheduling.prediction import UNLIMITED, FitCode, Gap, Pre
 from hwprofiles.engine.scheduling.quota import with_defaults
 from hwprofiles.engine.scheduling.shape import PodSet, PodShape
 from hwprofiles.model.finding import Finding
+from hwprofiles.model.names import CREATED_BY
 from hwprofiles.model.profile import Profile
 from hwprofiles.model.quantity import Quantity
 from hwprofiles.model.snapshot import Snapshot
@@ -35,10 +36,12 @@ def fit(
     *,
     amounts: Mapping[str, Quantity] | None = None,
     with_size: bool = True,
+    user: str = "",
 ) -> Prediction:
     """For pods of the profile's default size, or with `amounts` in place of some defaults.
 
     A project's own profile is evaluated in that project. `with_size` adds the largest sizes, a search for DRA.
+    What `user` holds counts against a quota's limit for each person.
     """
     if problems := problems_of(profile):
         reasons = (
@@ -51,7 +54,8 @@ def fit(
         message = f"The profile is not for project {quoted(project)}. Ask {snapshot.settings.whom_to_ask} for access."
         return Prediction(Verdict.UNFIT, UNLIMITED, 0, (Finding(FitCode.NOT_FOR_PROJECT, message),))
 
-    shape = replace(PodShape.of_profile(profile, amounts, snapshot.settings), namespace=project or "")
+    shape = PodShape.of_profile(profile, amounts, snapshot.settings)
+    shape = replace(shape, namespace=project or "", annotations={CREATED_BY: user} if user else {})
     shape = with_defaults(as_admitted(shape, snapshot), project, snapshot)
     pod_set = in_project(PodSet(shape, UNLIMITED, profile=profile), snapshot)
     context, answer = SchedulingContext(project, capacity, snapshot), partial(_count, with_size=with_size)

@@ -155,4 +155,5 @@ class _Search:
         return predict_pods([replace(pod_sets[-1], count=UNLIMITED)], context).placed if pod_sets else None
 
     def _fits_now(self, profile: Profile) -> int | None:
-        return fit(profile, self._capacity, self._without_own_quota, self._project, with_size=False).placed
+        snapshot, user = self._without_own_quota, self._simulation.user
+        return fit(profile, self._capacity, snapshot, self._project, with_size=False, user=user).placed

@@ -41,12 +41,13 @@ class Simulation:
     own_pods: Sequence[str] = ()
     placed_pods: int = 0
     """How many of those have a node."""
+    user: str = ""
+    """Who would create it. A quota's limit for each person counts what they hold."""
 
     @classmethod
     def of_change(cls, tree: OwnerTree, capacity: Capacity, snapshot: Snapshot) -> Self:
-        return cls(
-            tree.namespace, capacity, snapshot, Workload(tree.manifest, tree.kind), tree.pod_names, tree.placed_pods
-        )
+        stored = Workload(tree.manifest, tree.kind)
+        return cls(tree.namespace, capacity, snapshot, stored, tree.pod_names, tree.placed_pods, tree.creator)
 
     def submit(self, manifest: Json, *, as_new: bool = False) -> "Submission":
         """As an update of the stored workload, if there is one."""
@@ -54,7 +55,7 @@ class Simulation:
             return Submission(self, admit(Request(manifest, self.project, old=self.stored.manifest), self.snapshot))
         fresh = {key: value for key, value in manifest.items() if key != "status"}
         fresh["metadata"] = {key: value for key, value in map_at(manifest, "metadata").items() if key != "uid"}
-        return Submission(self, admit(Request(fresh, self.project), self.snapshot), is_new=True)
+        return Submission(self, admit(Request(fresh, self.project, user=self.user), self.snapshot), is_new=True)
 
     def predict(self, admitted: Workload, *, recreated: bool = False, with_size: bool = False) -> Prediction:
         """For a workload that we or the cluster have admitted. Raises ValueError if its amounts are unreadable.

@@ -26,6 +26,7 @@ from hwprofiles.engine.workloads.catalog import POD_KIND, kind_of
 from hwprofiles.engine.workloads.templates import Workload
 from hwprofiles.model.finding import Finding
 from hwprofiles.model.kueue_workload import QueuedWork
+from hwprofiles.model.names import CREATED_BY
 from hwprofiles.model.objects import Json, condition_of, dig, int_at, is_true, list_at, map_at, name_of, text_at
 from hwprofiles.model.pod import Pod
 from hwprofiles.model.text import quoted
@@ -47,7 +48,10 @@ class WaitingPods:
         self._pods = [pod for pod in evidence.pods if not POD_KIND.ending(pod)]
         self._pod_names = [name_of(pod) for pod in self._pods if dig(pod, "metadata", "uid") or dig(pod, "status")]
         placed = sum(bool(dig(pod, "spec", "nodeName")) for pod in self._pods)
-        self._simulation = Simulation(self._project, context.capacity, context.snapshot, None, self._pod_names, placed)
+        creator = workload.metadata.annotation(CREATED_BY)
+        self._simulation = Simulation(
+            self._project, context.capacity, context.snapshot, None, self._pod_names, placed, creator
+        )
 
     def unscheduled(self, stage: Stage, pods: Sequence[Json]) -> Stage:
         # Their queue, if any, has admitted them.
