@@ -8,7 +8,7 @@ from hwprofiles.manifests import kustomize
 from tests.engine.quotas.test_line import held, waiting
 from tests.support.fit import run_on
 from tests.support.manifests import report
-from tests.support.objects import manifest, settings
+from tests.support.objects import kueue, manifest, settings
 from tests.support.profiles import GPU, profile, queue_profile
 from tests.support.sharing import model_node, model_profile, namespace, priority_class, profile_quota
 from tests.support.workloads import deployment
@@ -46,6 +46,9 @@ def diff(tmp_path, written, *more):
         (model_profile("a10", priority_class="hihg"), None, 'Did you mean "high"?'),
         (model_profile("a10", namespace="team"), "visibility", "team/a10 hides kube-public/a10"),
         (model_profile("open", model="h100"), "audiences", "kube-public/open"),
+        (model_profile("own", model="h100", namespace="other"), "audiences", "other/own gives its project"),
+        (model_profile("a10", stop_idle_workbenches_after="2h"), "workbench-limits", "idle workbenches after 2h"),
+        (model_profile("h100", projects="team", stop_workbenches_after="1h"), "workbench-limits", "counts from now"),
         (namespace("team", {DEFAULT: "a10"}), "default-profiles", "from h100 to a10"),
         (namespace("other", {DEFAULT: "h100"}), "default-profiles", "is for other projects"),
     ],
@@ -135,3 +138,47 @@ def test_without_files_a_kustomization_is_the_policy_as_it_would_be(tmp_path, mo
     [edit] = report(run_on(CLUSTER, "diff", "-k", tmp_path, "-o", "json"))["profiles"]
 
     assert (edit["name"], edit["change"]) == ("b200", "new")
+
+
+def test_a_longer_time_limit_is_a_change_that_needs_no_warning(tmp_path):
+    result = diff(tmp_path, [model_profile("h100", projects="team", stop_workbenches_after="24h")])
+
+    assert ([each["change"] for each in result["profiles"]], result["warnings"]) == (["changed"], [])
+
+
+def test_a_disabled_profile_s_every_time_limit_is_named(tmp_path):
+    limits = {"stop_idle_workbenches_after": "2h", "max_runtime": "48h"}
+
+    found = diff(tmp_path, [model_profile("t4", disabled=True, **limits)], model_profile("t4", **limits))["warnings"]
+
+    assert [each["code"] for each in found].count("workbench-limits") == 2
+
+
+LENT = [
+    queue_profile("t4", "t4", annotations={"hwprofiles.dev/flavor": "t4", "hwprofiles.dev/projects": "team"}),
+    kueue("ResourceFlavor", "t4", nodeLabels={"accelerator": "t4"}),
+]
+
+
+@pytest.mark.parametrize("kept", [LENT, [model_profile("t4", projects="team", disabled=True)]])
+def test_a_new_profile_reopens_also_the_nodes_of_one_that_is_lent_or_disabled(tmp_path, kept):
+    found = diff(tmp_path, [model_profile("open", model="t4")], model_node("t4"), *kept)["warnings"]
+
+    assert [each["code"] for each in found] == ["audiences"]
+
+
+def test_a_default_quota_that_a_lent_profile_would_bypass_is_named(tmp_path):
+    sibling = model_profile("t4-large", model="t4", projects="team", default_quota="gpus=2")
+
+    found = diff(tmp_path, [sibling], model_node("t4"), *LENT)["warnings"]
+
+    [bypassed] = (each["message"] for each in found if each["code"] == "profile-quotas")
+    assert "would not wait for this quota" in bypassed
+
+
+def test_the_menu_says_which_profile_the_project_has_no_queue_for():
+    menu = [queue_profile("here", "gpus"), queue_profile("elsewhere", "other"), kueue("LocalQueue", "gpus", "team")]
+
+    said = run_on(menu, "list", "-n", "team").stderr
+
+    assert ('profile "elsewhere"' in said, 'profile "here"' in said) == (True, False)

@@ -15,6 +15,8 @@ from hwprofiles.sandbox.lifecycle import SAMPLES
 from tests.support.cluster import unique
 from tests.support.manifests import as_yaml, parsed
 from tests.support.profiles import GPU_TOLERATION, identifier, in_queue, on_nodes, small_profile
+from tests.support.waiting import eventually
+from tests.support.workloads import deployment
 
 A100 = (
     *("--display-name", "A100", "--description", "yes", "--visibility", "workbench"),
@@ -91,6 +93,16 @@ def test_a_mistaken_flag_is_explained(hwp, case):
     result = hwp("create", "a", "--local", *flags)
 
     assert (result.returncode, words in result.stderr) == (status, True), result.stderr
+
+
+def test_an_update_names_the_workloads_that_it_would_refuse(cluster, project):
+    cluster.hwp("create", "small", "-n", project, "--cpu", "1:1:8", check=True)
+    body = deployment("small", name="big", namespace=project, replicas=0, cpu="6")
+    eventually(lambda: cluster.kubectl("create", "-f", "-", stdin=body, check=False).returncode == 0)
+
+    wider, narrower = (cluster.hwp("update", "small", "-n", project, "--cpu", f"1:1:{most}") for most in (9, 4))
+
+    assert ("deployment/big" in wider.stderr, "deployment/big" in narrower.stderr) == (False, True)
 
 
 def test_an_update_changes_what_it_names_and_keeps_what_others_wrote(cluster, project):

@@ -148,7 +148,9 @@ def test_open_follows_the_admin_s_pattern_with_the_token(member, cluster, projec
     assert {"name": "NOTEBOOK_ARGS", "value": f"--ServerApp.base_url=/{project}/bench"} in variables
 
 
-def test_a_workbench_that_kueue_has_frozen_is_recreated_with_its_volume_and_token(member, cluster, project, install):
+def test_a_workbench_that_kueue_has_frozen_is_recreated_with_its_volume_and_token(
+    member, owner, cluster, project, install
+):
     api = LocalQueue.api
     schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
     versions = [{"name": api.versions[0], "served": True, "storage": True, "schema": schema}]
@@ -162,7 +164,10 @@ def test_a_workbench_that_kueue_has_frozen_is_recreated_with_its_volume_and_toke
         page = member.open(f"{path}/profile?profile=kube-public/l40s")
         return page.has_button("Recreate workbench") and page
 
-    twice(eventually(offer), "Recreate workbench", says="is recreated")
+    form = eventually(offer)
+    for_another = owner.open(f"{path}/profile?profile=kube-public/l40s")
+    assert (for_another.has_button("Recreate workbench"), "is charged for it" in for_another.text) == (False, True)
+    twice(form, "Recreate workbench", says="is recreated")
 
     after = parts_in(cluster, project)
     renewed = [kind for kind in after if after[kind]["metadata"]["uid"] != before[kind]["metadata"]["uid"]]

@@ -56,6 +56,6 @@ def test_a_budget_starts_from_the_records_outlasts_them_warns_and_then_holds_new
     assert "has used its budget" in cluster.hwp("why", "pod/second", "-n", project, user=user).stdout
     assert (running(cluster, project), gated(cluster, project)) == (["first"], ["second"])
 
-    set_quota(cluster, project, "own", "--budget=1000", f"--budget-since={day}")
+    set_quota(cluster, project, "own", "--budget=1000")
     eventually(lambda: not gated(cluster, project))
     assert used_hours() > 10

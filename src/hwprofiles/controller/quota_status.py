@@ -17,7 +17,8 @@ from hwprofiles.engine.quotas import tally
 from hwprofiles.engine.quotas.codes import QuotaCode
 from hwprofiles.engine.quotas.line import Line, line_of
 from hwprofiles.engine.quotas.quota import Quota, Quotas, resolve
-from hwprofiles.engine.quotas.report import Waiting, use_of, waiting_in
+from hwprofiles.engine.quotas.report import use_of
+from hwprofiles.engine.quotas.waiting import Waiting, waiting_in
 from hwprofiles.kube.client import timestamp
 from hwprofiles.kube.errors import ConflictError, ForbiddenError, NotFoundError
 from hwprofiles.model.errors import HwpError

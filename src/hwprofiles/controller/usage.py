@@ -65,6 +65,7 @@ class LiveMeter:
         self._worked_at = time.monotonic()
         live.follow(Pod).on_change(partial(self._take, self._meter.update_pod))
         on_new_quota(live, self._note_change)
+        live.follow(ProfileQuota).on_change(self._note_status)
         live.follow(QueuedWork).on_change(partial(self._take, self._meter.update_queued))
         live.follow_all([model for model in (*_NEEDED_WITH_DRA, *_OPTIONAL) if model is not Pod], self._note_change)
 
@@ -129,6 +130,11 @@ class LiveMeter:
                 update(*change, time.time())
             except Exception:  # The cache has the object already, so its watch would not report it again.
                 self._fail()
+
+    def _note_status(self, old: ProfileQuota | None, new: ProfileQuota | None) -> None:
+        """What a project holds decides whether the work in its lent queues waits for quota or for hardware."""
+        if new and new.status.waiting and self._live.snapshot.all(QueuedWork, new.namespace):
+            self._note_change()
 
     def _note_change(self) -> None:
         self._tariff_is_old = True

@@ -13,7 +13,7 @@ from hwprofiles.model.api import DEPLOYMENT, POD, STATEFUL_SET, ApiKind, Stored
 from hwprofiles.model.gpu_shares import GpuShare, hami_share, kai_share
 from hwprofiles.model.names import NVIDIA_GPU
 from hwprofiles.model.node import UNREACHABLE
-from hwprofiles.model.objects import group_of, text_at
+from hwprofiles.model.objects import Json, group_of, text_at
 from hwprofiles.model.pod_rules import AffinityTerm, HostPort, affinity_terms
 from hwprofiles.model.pod_totals import allow_for_resize, charge_of
 from hwprofiles.model.pod_wire import Owner, PodMetadata, PodSpec, PodStatus, WirePod
@@ -114,9 +114,8 @@ class Pod(Stored, frozen=True, kw_only=True, gc=False):
         )
         # Admission never sees a pod without a profile, so on that one anyone may write any creator.
         if creator := profile and text_at(annotations, names.CREATED_BY):
-            is_from_hub = creator.startswith(names.SERVICE_ACCOUNT_PREFIX) and not owner.kind
-            hub_user = text_at(annotations, names.HUB_USER) if is_from_hub else ""
-            pod = replace(pod, person=shared((hub_user or creator)[:_LONGEST_PERSON]), is_person_verified=not hub_user)
+            hub_user = "" if owner.kind else hub_user_in(annotations, creator)
+            pod = replace(pod, person=shared(hub_user or creator[:_LONGEST_PERSON]), is_person_verified=not hub_user)
         if spec.affinity and (repels := spec.affinity.pod_anti_affinity):
             pod = replace(pod, anti_affinity=affinity_terms(repels.required or (), pod.namespace, labels))
         if spec.resource_claims:
@@ -186,6 +185,12 @@ def _read_labels(written: tuple[tuple[str, object], ...]) -> tuple[Mapping[str, 
     """One copy for all pods that have the same, with the profile that they name and its namespace."""
     labels = {shared(key): shared(value) for key, value in written if isinstance(value, str)}
     return labels, labels.get(names.PROFILE_LABEL, ""), labels.get(names.PROFILE_NAMESPACE_LABEL, "")
+
+
+def hub_user_in(annotations: Json, creator: str) -> str:
+    """For a pod without a controller. A person could otherwise name someone else as the hub's user."""
+    is_from_hub = creator.startswith(names.SERVICE_ACCOUNT_PREFIX)
+    return text_at(annotations, names.HUB_USER)[:_LONGEST_PERSON] if is_from_hub else ""
 
 
 def _unplaced(metadata: PodMetadata, spec: PodSpec) -> Unplaced:

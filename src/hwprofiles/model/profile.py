@@ -149,6 +149,11 @@ class Profile(Stored, frozen=True, kw_only=True, weakref=True):
     def has_audience(self) -> bool:
         return bool(self.projects or self.project_selector)
 
+    @property
+    def has_foreign_queue(self) -> bool:
+        """Someone else keeps its queue, so its quota and its nodes are up to them."""
+        return bool(self.queue and not self.flavor)
+
     def serves(self, purpose: str) -> bool:
         return not self.visibility or purpose in self.visibility
 

@@ -130,6 +130,14 @@ class Preview:
         return found
 
     @property
+    def broken(self) -> str:
+        """A sentence if the changed profiles would refuse some of their workloads, for where those are not listed."""
+        if not any(edit_of(profile, self._policy) is Edit.CHANGED for profile in self.written):
+            return ""
+        titles = [effect.after.tree.title for effect in self.effects if effect.breaks or effect.shuts_out]
+        return _could_not_be_created(titles) if titles else ""
+
+    @property
     def released(self) -> str:
         """A sentence if pods that wait for a quota would go to the scheduler."""
         pods = sum(each.released for each in self._quota_effects)

@@ -8,7 +8,8 @@ from hwprofiles.engine.profiles import menu, summary
 from hwprofiles.engine.profiles.edit import ProfileEdit
 from hwprofiles.engine.quotas.queues import is_lent
 from hwprofiles.engine.quotas.quota import Quota, Quotas
-from hwprofiles.engine.quotas.report import Waiting, uses_in, waiting_in
+from hwprofiles.engine.quotas.report import uses_in
+from hwprofiles.engine.quotas.waiting import Waiting, waiting_in
 from hwprofiles.engine.sharing.migration import OldQuota, counted_classes, has_own_class, old_quotas, replaced_by
 from hwprofiles.engine.sharing.planning import plan_quota
 from hwprofiles.kube.client import Client, polls
@@ -69,6 +70,8 @@ def plan(
     client: Client, project: str, profile: str, resource: str, changes: Mapping[str, Any]
 ) -> tuple[Quota, Snapshot]:
     snapshot = _read_for_change(client, project)
+    # The nodes tell whether a lent profile has the same hardware.
+    snapshot = extended(snapshot, client, [Node] if snapshot.select(Profile, is_lent) else [])
     return plan_quota(menu.named(profile, project, snapshot), project, resource, changes, snapshot), snapshot
 
 

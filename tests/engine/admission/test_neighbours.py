@@ -2,6 +2,8 @@
 
 import pytest
 
+from hwprofiles.engine.admission.admit import admit
+from hwprofiles.engine.admission.request import Request
 from hwprofiles.engine.admission.reservations import newly_reserved, uses_claim_in_group
 from hwprofiles.model.cluster import AnyFabric
 from tests.engine.admission.deciding import admitted, refused, world
@@ -26,6 +28,14 @@ def test_a_share_from_hami_or_kai_needs_a_gpu_profile(share):
     assert refused(pod(**share), guarded) == ["profile-required"]
     assert refused(pod("cpu", **share), guarded) == ["unlisted-accelerator"]
     assert admitted(pod("gpu", **share), guarded)
+
+
+def test_the_advice_names_the_share_that_its_user_wrote():
+    body = pod("cpu", resources={"limits": {"nvidia.com/gpumem": 4000}})
+
+    [found] = admit(Request(body, "team"), world()).findings
+
+    assert ("Remove nvidia.com/gpumem" in found.message, found.path[-1]) == (True, "nvidia.com/gpumem")
 
 
 def test_hami_adds_no_gpu_to_a_container_that_asks_for_none():

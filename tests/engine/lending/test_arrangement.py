@@ -1,19 +1,25 @@
 """The Kueue objects that follow from the quotas, and what `hwp queue enable` plans."""
 
 import random
+from datetime import date
 
 import pytest
 import yaml
 
+from hwprofiles.engine.admission.admit import admit
+from hwprofiles.engine.admission.request import Request
 from hwprofiles.engine.lending.arrangement import arrangements
 from hwprofiles.engine.lending.switching import plan_enabling
+from hwprofiles.engine.quotas.queues import queue_of
 from hwprofiles.engine.quotas.quota import Quotas
+from hwprofiles.engine.sharing.planning import plan_quota
 from hwprofiles.engine.workloads.catalog import KINDS
 from hwprofiles.manifests.reader import read_text
 from hwprofiles.model.errors import RefusedError
 from hwprofiles.model.kueue import ResourceFlavor
 from hwprofiles.model.objects import list_at, name_of, namespace_of
 from hwprofiles.model.profile import Profile
+from hwprofiles.model.profile_quota import Budget
 from hwprofiles.model.snapshot import Availability, Table
 from hwprofiles.operations.models import LENDING_MODELS
 from hwprofiles.operations.snapshot import from_documents
@@ -21,7 +27,7 @@ from tests.support.manifests import as_list
 from tests.support.objects import kueue, manifest, settings
 from tests.support.profiles import GPU, queue_profile
 from tests.support.sharing import model_node, model_profile, namespace, profile_quota
-from tests.support.workloads import stored_pod
+from tests.support.workloads import pod, stored_pod
 
 PROJECTS = (namespace("team"), namespace("other"))
 LENT = (
@@ -185,3 +191,73 @@ def test_only_fixed_nodes_get_a_topology(nodes, levels):
 def test_enabling_is_refused_where_kueue_would_not_hold_the_work(words, objects, options):
     with pytest.raises(RefusedError, match=words):
         enabling(*objects, **options)
+
+
+SIBLING = model_profile("h100-large", model="h100")
+
+
+@pytest.mark.parametrize("limits", [{"gpus": 2}, {"budget": {"gpuHours": 10}}])
+def test_a_profile_is_not_lent_past_the_quota_of_another_on_its_hardware(limits):
+    nodes = model_node("h100"), model_node("a10")
+
+    with pytest.raises(RefusedError, match='"h100-large" has a quota for the same hardware in team'):
+        enabling(*nodes, SIBLING, profile_quota("h100-large", **limits))
+    assert enabling(*nodes, SIBLING, model_profile("a10"), profile_quota("a10", **limits)).manifests
+
+
+def test_the_same_nodes_are_not_lent_twice_under_two_labels():
+    lent = queue_profile("pool", "pool", annotations={"hwprofiles.dev/flavor": "pool"})
+
+    with pytest.raises(RefusedError, match='"pool" lends the same hardware'):
+        enabling(model_node("h100", pool="big"), lent, kueue("ResourceFlavor", "pool", nodeLabels={"pool": "big"}))
+
+
+def test_no_quota_is_set_that_a_lent_profile_s_queue_would_bypass():
+    snapshot = snapshot_of(*LENT, SIBLING, model_profile("a10"), model_node("h100"), model_node("a10"))
+
+    def plan(name):
+        return plan_quota(snapshot.get(Profile, name, "kube-public"), "team", "", {"gpus": 2}, snapshot)
+
+    with pytest.raises(RefusedError, match="would not wait for this quota"):
+        plan("h100-large")
+    assert plan("a10").limits.gpus == plan("h100").limits.gpus == 2
+
+
+def test_enabling_says_that_borrowing_starts_no_node_of_an_unknown_pool():
+    pool = {"name": "h", "labels": {"accelerator": "h100"}, "allocatable": {GPU: 8}, "maxNodes": 3}
+    node = model_node("h100", **{"cloud.google.com/gke-nodepool": "a"})
+
+    said = ["nodePools" in " ".join(enabling(node, *more).notes) for more in ([], [settings(nodePools=[pool])])]
+
+    assert said == [True, False]
+
+
+def test_a_queue_covers_what_its_work_asks_for_before_any_node_offers_it():
+    asked = {"vpc.amazonaws.com/efa": 4, **{f"z.example.com/device-{number}": 1 for number in range(70)}}
+    template = {"spec": {"containers": [{"name": "main", "resources": {"limits": asked, "requests": asked}}]}}
+    work = kueue("Workload", "w", "team", queueName="h100", podSets=[{"template": template}])
+
+    [queue] = (each for each in arranged(work).manifests() if name_of(each) == "hwprofiles.h100.team")
+
+    covered = list_at(queue, "spec", "resourceGroups", 0, "coveredResources")
+    assert ({GPU, "cpu", "memory", "vpc.amazonaws.com/efa"} <= set(covered), len(covered)) == (True, 64)
+
+
+@pytest.mark.parametrize(("sender", "person"), [("system:serviceaccount:team:hub", "ada"), ("grace", "grace")])
+def test_a_hub_s_pod_goes_to_the_queue_of_the_hub_s_user(sender, person):
+    snapshot = snapshot_of(*LENT, profile_quota(gpus=6, perPerson=2))
+    body = pod("h100", namespace="team", annotations={"hub.jupyter.org/username": "ada"})
+
+    admitted = admit(Request(body, "team", user=sender), snapshot).manifest
+
+    expected = queue_of(person, snapshot.get(Profile, "h100", "kube-public"))
+    assert admitted["metadata"]["labels"]["kueue.x-k8s.io/queue-name"] == expected != "h100"
+
+
+@pytest.mark.parametrize(("budget", "since"), [(20, date(2026, 7, 1)), (Budget(20), None)])
+def test_more_hours_keep_a_budget_s_period_unless_another_is_named(budget, since):
+    snapshot = snapshot_of(*LENT, profile_quota(budget={"gpuHours": 10, "since": "2026-07-01"}))
+
+    planned = plan_quota(snapshot.get(Profile, "h100", "kube-public"), "team", "", {"budget": budget}, snapshot)
+
+    assert planned.limits.budget == Budget(20, since)

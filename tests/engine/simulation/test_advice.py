@@ -58,6 +58,8 @@ def following(body, message):
         yield "run fewer", put(clone(body), "spec.replicas", int(found[1]))
     if found := re.search(r'the label (\S+)=.* Did you mean "(.*)"', message):
         yield "fix the label", put(clone(body), f"{SPEC}.nodeSelector", {found[1]: found[2]})
+    if "Remove the toleration" in message:
+        yield "remove the toleration", put(clone(body), f"{SPEC}.tolerations", [])
     if found := re.search(r'\b[Uu]se ("[^.]*)', message):
         yield from (("use a profile", annotate(body, {NAME: name})) for name in re.findall(r'"(\S+)"', found[1]))
 
@@ -90,4 +92,4 @@ def test_following_any_advice_removes_the_finding_that_gave_it():
                     assert simulation.submit(changed).prediction().verdict == offer.verdict, (seed, offer)
                     taken["take an alternative"] += 1
 
-    assert len(taken) == 6, taken
+    assert len(taken) == 7, taken

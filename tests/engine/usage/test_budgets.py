@@ -29,6 +29,7 @@ def test_a_new_budget_starts_from_the_records_of_its_period_and_hardware(since, 
         row(hours=1),
         row(profile="", hours=2),
         row(profile="other", hours=9),
+        row(profile="deleted-gpu-cluster", hours=9),
         row(profile="", model="T4", hours=9),
     )
     stored = [*records("2026-04", row(hours=30)), *records("2026-08-02", *today, row("speech", hours=9))]

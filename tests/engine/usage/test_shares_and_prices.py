@@ -14,6 +14,7 @@ from hwprofiles.model.gpu_cluster import PLATFORM_LABEL, GpuCluster
 from hwprofiles.model.kueue import ClusterQueue, LocalQueue, ResourceFlavor, ResourceGroup
 from hwprofiles.model.kueue_workload import QueuedWork
 from hwprofiles.model.node import NOT_READY, Node
+from hwprofiles.model.profile_quota import Budget, ProfileQuota, QuotaLimits, QuotaStatus
 from hwprofiles.model.settings import Settings
 from hwprofiles.model.taints import Taint
 from hwprofiles.model.usage import DEMAND_SHARD, Measure, Span
@@ -183,6 +184,38 @@ def test_work_in_a_queue_counts_for_the_queue_s_flavor(true, active, expected):
     work = QueuedWork.from_wire(msgspec.convert(body, QueuedWork.wire))
 
     assert waiting(*NODES, *queue_of("team", big={"pool": "big"}), work=work) == expected
+
+
+LENT = replace(priced(queue_profile, "h100", "3"), queue="h100", flavor="big")
+LENT_FLAVOR = ResourceFlavor(name="big", node_labels={"pool": "big"})
+
+
+@pytest.mark.parametrize(
+    ("limits", "status", "measure"),
+    [
+        ({"gpus": 8}, {"used": 4}, FOR_HARDWARE),
+        ({"gpus": 4, "borrow": 4}, {"used": 4}, FOR_HARDWARE),
+        ({"gpus": 4, "borrow": 3}, {"used": 4}, FOR_QUOTA),
+        ({"gpus": 8, "per_person": 4}, {"people": {"ada": 1}}, FOR_HARDWARE),
+        ({"gpus": 8, "per_person": 4}, {"people": {"service accounts": 1}}, FOR_QUOTA),
+        ({"gpus": 8, "budget": Budget(10)}, {"used_hours": 10}, FOR_QUOTA),
+    ],
+)
+def test_work_in_a_lent_queue_waits_for_hardware_unless_a_limit_holds_it(limits, status, measure):
+    pod_sets = [{"count": 2, "template": stored_pod("worker", gpu=2, spec=TOLERANT)}]
+    work = QueuedWork.from_wire(
+        {"metadata": {"namespace": "vision"}, "spec": {"queueName": "h100", "podSets": pod_sets}}
+    )
+    quota = ProfileQuota(
+        name="q", namespace="vision", profile="h100", limits=QuotaLimits(**limits), status=QuotaStatus(**status)
+    )
+
+    assert waiting(*NODES, LENT, quota, *queue_of("h100", big={"pool": "big"}), work=work) == {(measure, "H100"): 4}
+
+
+def test_a_lent_profile_prices_its_nodes_also_for_a_project_that_has_no_queue():
+    assert cost_and_unpriced([pod(gpu=2)], labelled({"pool": "big"}), LENT, LENT_FLAVOR) == (6, 0)
+    assert cost_and_unpriced([pod(gpu=2)], labelled({"pool": "small"}), LENT, LENT_FLAVOR) == (0, 2)
 
 
 def test_what_is_available_are_the_whole_cards_of_ready_nodes():

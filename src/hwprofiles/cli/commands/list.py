@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from hwprofiles.cli import output
 from hwprofiles.cli.options import Target, memory_amount, output_option, target_options
 from hwprofiles.cli.profile_lookup import Profiles
+from hwprofiles.engine.admission.suitable import has_queue
 from hwprofiles.engine.hardware import gpu_memory
 from hwprofiles.engine.hardware.gpu_memory import GpuMemory
 from hwprofiles.engine.profiles import menu, summary
@@ -17,11 +18,13 @@ from hwprofiles.model.api import HARDWARE_PROFILE
 from hwprofiles.model.cluster import Namespace
 from hwprofiles.model.dra import class_in
 from hwprofiles.model.errors import RefusedError
+from hwprofiles.model.kueue import LocalQueue
 from hwprofiles.model.profile import Profile, Range
 from hwprofiles.model.quantity import Quantity
 from hwprofiles.model.settings import Settings
 from hwprofiles.model.snapshot import Snapshot
 from hwprofiles.model.text import counted, quoted, some_of
+from hwprofiles.operations.snapshot import extended
 
 _WIDE_COLUMNS = ("SCOPE", "PROJECTS", "FOR", "PLACEMENT", "DESCRIPTION")
 
@@ -77,6 +80,8 @@ def command(target: Target, wanted: Quantity | None, output_format: str) -> None
             dispensable = ["DISPLAY NAME"] if needs_namespace else ["DISPLAY NAME", "NAMESPACE"]
             if_filled = {column: any(row[column] for row in rows) for column in ("GPU MEMORY", "PRICE")}
             output.print_rows(rows, only_if=if_filled | dict.fromkeys(_WIDE_COLUMNS, False), dispensable=dispensable)
+        if not target.is_everywhere:
+            _warn_of_missing_queues([each for each in profiles if each.queue], target, snapshot)
         if sys.stdout.isatty():
             output.note(f"Pick one with the annotation {names.PROFILE_NAME}: NAME")
 
@@ -85,6 +90,15 @@ def _warn_if_project_is_forbidden(target: Target) -> None:
     """Everyone may read the global profiles, so a mistyped project would otherwise look like an empty one."""
     if target.namespace and not target.is_offline and not target.client.can("list", HARDWARE_PROFILE, target.project):
         output.warn(f'You may not read the profiles of project "{target.project}", so these are only the global ones.')
+
+
+def _warn_of_missing_queues(queued: list[Profile], target: Target, snapshot: Snapshot) -> None:
+    snapshot = extended(snapshot, target.source, [LocalQueue] if queued else [], [target.project])
+    for profile in (each for each in queued if not has_queue(each, target.project, snapshot)):
+        output.warn(
+            f"Project {quoted(target.project)} has no LocalQueue {quoted(profile.queue)}, so it cannot use profile "
+            f"{quoted(profile.name)}. Ask {snapshot.settings.whom_to_ask}."
+        )
 
 
 def _holding(

@@ -6,7 +6,9 @@ from hwprofiles.cli import output
 from hwprofiles.cli.options import Target, dry_run_option, output_option, target_options
 from hwprofiles.engine.migrate import Migrated
 from hwprofiles.kube.errors import ForbiddenError, NotFoundError, NotInstalledError
+from hwprofiles.model.profile import Profile
 from hwprofiles.operations import migration, profiles
+from hwprofiles.operations.preview import Preview
 
 
 @click.command()
@@ -37,6 +39,10 @@ def command(target: Target, apply: bool, dry_run: bool, output_format: str) -> i
     if not apply:
         output.print_objects((result.manifest for result in plan.results), output_format)
         return 1 if plan.failures else 0
+    stored = {(each.namespace, each.name) for each in target.snapshot([Profile], ()).all(Profile)}
+    new = [Profile.from_wire(result.manifest) for result in plan.results if result.identity not in stored]
+    for warning in Preview(target.client, new, projects=[target.project]).warnings:
+        output.warn(warning.message)
     created = [_create(target, result, dry_run) for result in plan.results]
     return 0 if all(created) and not plan.failures else 1
 

@@ -201,8 +201,9 @@ def _save(target: Target, writes: Sequence[Write], verb: str, dry_run: bool, out
     """Every write is tried first, so that a typo in the last one changes nothing."""
     results = [write(dry_run=True) for write in writes]
     written = [Profile.from_wire(each.manifest) for each in results if each.changed]
-    for warning in Preview(target.client, written, projects=[target.project]).warnings:
-        output.warn(warning.message)
+    preview = Preview(target.client, written, projects=[target.project])
+    for message in filter(None, (*(warning.message for warning in preview.warnings), preview.broken)):
+        output.warn(message)
     _report(results if dry_run else [write(dry_run=False) for write in writes], verb, output_format, dry_run)
 
 

@@ -36,6 +36,7 @@ from hwprofiles.model.profile_manifest import ProfileManifest
 from hwprofiles.model.snapshot import Availability
 from hwprofiles.model.text import counted, listed, quoted
 from hwprofiles.operations import lending, profile_quota, workloads
+from hwprofiles.operations.preview import Preview
 
 _switching_options = stacked(yes_option, dry_run_option, manifest_output_option, target_options())
 
@@ -129,7 +130,11 @@ def enable(
             if menu.is_in_audience(profile, quota.project, after) and quota.project in projects_in(after)
         )
         output.print_table(("PROJECT", "GUARANTEED", "MAY BORROW", "HOLDS NOW"), rows)
-        _name(users, "These go on outside the queue, and what they hold comes off their project's share:")
+        _name(
+            users,
+            "These go on outside the queue, within their project's share. "
+            "Until they are created again, they can neither borrow nor take GPUs back:",
+        )
     if _goes_ahead(f"Lend profile {quoted(name)}?", yes, dry_run):
         lending.enable(target.client, profile, plan, snapshot)
         output.note(
@@ -151,6 +156,9 @@ def disable(target: Target, name: str, yes: bool, dry_run: bool, output_format: 
     """
     manifest, snapshot = Profiles.load(target).to_change(name), lending.read(target.client)
     profile, edit = manifest.profile, plan_disabling(manifest.profile, snapshot)
+    changed = edited(manifest.body, edit)
+    for warning in Preview(target.client, [Profile.from_wire(changed)]).warnings:
+        output.warn(warning.message)
     if not output_format:
         queued = [
             tree
@@ -172,7 +180,7 @@ def disable(target: Target, name: str, yes: bool, dry_run: bool, output_format: 
                 f"Its flavor stays. Once nothing uses it: kubectl delete resourceflavor,topology {profile.flavor}"
             )
     if output_format:
-        output.print_objects([exported(edited(manifest.body, edit))], output_format)
+        output.print_objects([exported(changed)], output_format)
 
 
 def _users_of(target: Target, manifest: ProfileManifest) -> list[OwnerTree]:

@@ -1,6 +1,6 @@
 """`hwp quota`: how many of a profile's accelerators, GPU clusters and nodes a project may have."""
 
-from datetime import datetime
+from datetime import date
 from functools import partial
 from typing import Any
 
@@ -43,6 +43,10 @@ def _limit_option(flag: str, help_text: str) -> Decorator:
     return click.option(flag, metavar="N", callback=read, help=help_text)
 
 
+def _day(ctx: click.Context, parameter: click.Parameter, text: str | None) -> date | str | None:
+    return text if text in (None, _NO_LIMIT) else click.DateTime(["%Y-%m-%d"])(text, parameter, ctx).date()
+
+
 @click.group()
 def command() -> None:
     """Show or set a project's quota of accelerators, GPU clusters and nodes."""
@@ -77,7 +81,9 @@ def get(target: Target, project: str | None, output_format: str) -> None:
 @_limit_option("--per-person", "How many of them one person may hold.")
 @_limit_option("--borrow", "How many more, while others leave them idle. It needs `hwp queue enable`.")
 @_limit_option("--budget", "GPU-hours for each calendar month. New pods wait once they are used.")
-@click.option("--budget-since", type=click.DateTime(["%Y-%m-%d"]), metavar="DAY", help="One budget from this day on.")
+@click.option(
+    "--budget-since", metavar="DAY", callback=_day, help="One budget from this day on, or `none` for monthly."
+)
 @click.option("--resource", metavar="NAME", default="", help="Which accelerator, if the profile has several.")
 @click.option("--gpu-clusters", type=_LIMIT, metavar="N", help="How many GPU clusters. It starts at zero.")
 @click.option("--nodes", type=_LIMIT, metavar="N", help="How many nodes, in all of them together. It starts at zero.")
@@ -89,7 +95,7 @@ def set_quota(
     target: Target,
     project: str,
     profile: str | None,
-    budget_since: datetime | None,
+    budget_since: date | str | None,
     resource: str,
     gpu_clusters: int | None,
     nodes: int | None,
@@ -110,10 +116,10 @@ def set_quota(
     changes: dict[str, Any] = {
         key: None if value == _NO_LIMIT else value for key, value in limits.items() if value is not None
     }
-    if changes.get("budget") is not None:
-        changes["budget"] = Budget(changes["budget"], budget_since.date() if budget_since else None)
-    elif budget_since:
-        raise click.UsageError("Give --budget with --budget-since.")
+    if budget_since:
+        if changes.get("budget") is None:
+            raise click.UsageError("Give --budget with --budget-since.")
+        changes["budget"] = Budget(changes["budget"], budget_since if isinstance(budget_since, date) else None)
     is_for_clusters = gpu_clusters is not None or nodes is not None
     stored: ProfileQuota | ResourceQuota
     if profile and changes and not is_for_clusters:

@@ -18,7 +18,7 @@ from hwprofiles.operations.settings import change_settings
 from hwprofiles.operations.snapshot import from_cluster
 
 PATH = "/settings/cluster"
-_RULES = ("enforcement", "requireProfile", "reservedTaints", "disableProjectScoped")
+_RULES = ("enforcement", "requireProfile", "reservedTaints", "disableProjectScoped", "disableHardwareProfiles")
 
 
 def edit_settings(ctx: RequestContext) -> Response:

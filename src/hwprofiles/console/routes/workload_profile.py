@@ -96,6 +96,11 @@ class _Change:
             if recreated and not row.is_stopped:
                 self._require_quota(recreated)
             after = recreated if move.submit(simulation).is_frozen else None
+        if after and row.tree.creator not in ("", self._ctx.viewer.name):
+            raise RefusedError(
+                "Kueue does not let it change in place, and whoever recreates it is charged for it. "
+                f"Ask {row.tree.creator}, who created it, to change it."
+            )
         if after is None:
             rebinding = self.apply(move, dry_run=True)
             after = rebinding.after

@@ -23,10 +23,12 @@ from hwprofiles.model import names, syntax
 from hwprofiles.model.cluster import RuntimeClass
 from hwprofiles.model.finding import FieldPath, Finding
 from hwprofiles.model.kueue import LocalQueue
+from hwprofiles.model.names import NVIDIA_GPU
 from hwprofiles.model.objects import text_at
 from hwprofiles.model.profile import Profile
+from hwprofiles.model.settings import HAMI_SHARES
 from hwprofiles.model.taints import Toleration
-from hwprofiles.model.text import printable, quoted
+from hwprofiles.model.text import listed, printable, quoted
 
 QUEUE_TOKEN = "@queue"
 RUNTIME_CLASS_TOKEN = "@runtimeClass="
@@ -115,13 +117,14 @@ class Guards(Devices):
 
         amounts, own = self.amounts, template.tolerations
         implied = [Toleration.for_resource(name) for name in amounts.resources if syntax.is_extended_resource(name)]
+        shares = sorted(HAMI_SHARES.intersection(amounts.resources))
         for toleration in implied:
             # On a pod we can see whether the plugin is on; on a template we must assume it.
             if not template.workload.kind.is_pod or toleration in own:
                 how = " by naming a resource of that name (the ExtendedResourceToleration plugin adds it, even for 0)"
-                yield _TolerationSource(
-                    str(toleration), toleration, how, "Remove the resource and any such toleration", spec_path
-                )
+                also = shares if toleration.key == NVIDIA_GPU else []
+                advice = f"Remove {listed([*also, 'the resource', 'any such toleration'])}"
+                yield _TolerationSource(str(toleration), toleration, how, advice, spec_path)
 
         for index, toleration in enumerate(own):
             if not (runtime_class and toleration in runtime_class.tolerations):

@@ -171,13 +171,15 @@ class Limits(Devices):
         self, container: Container, resource: str, pair: Pair, main: Container | None
     ) -> Finding:
         asked = f"{self.template.describe(container)} asks for {self.amounts.in_words(container, resource, pair.most)}"
-        path = (container.resources / ("requests" if pair.limit is None else "limits") / resource).path
+        written = self.amounts.written_as(container, resource)
+        path = (container.resources / ("requests" if pair.limit is None else "limits") / written[0]).path
+        it = "it" if written == [resource] else listed(written)
         if main is None:
-            message = f"{asked}, which {self._name} does not offer. Remove it{self._or_use}."
+            message = f"{asked}, which {self._name} does not offer. Remove {it}{self._or_use}."
             return Finding(Code.UNLISTED_ACCELERATOR, message, path)
         message = (
             f"{asked}, but {self._name} gives accelerators only to the main container, {quoted(main.name)}. "
-            f"Move it there, or name another main container in {names.MAIN_CONTAINER}."
+            f"Move {it} there, or name another main container in {names.MAIN_CONTAINER}."
         )
         return Finding(Code.SIDECAR_ACCELERATOR, message, path)
 

@@ -65,13 +65,13 @@ def suitable_profiles(
             has_hardware = any_hardware or bool(given) == is_gpu_work
         return has_hardware and all(map(profile.serves, purposes)) and all(each.fit(profile) for each in needs)
 
-    offered = (each for each in menu.offered_to(project, None, snapshot) if _has_queue(each, project, snapshot))
+    offered = (each for each in menu.offered_to(project, None, snapshot) if has_queue(each, project, snapshot))
     found = [each for each in offered if each != instead_of and suits(each)]
     successors = menu.successors_of(instead_of, project, snapshot) if instead_of else []
     return [*(each for each in successors if each in found), *(each for each in found if each not in successors)]
 
 
-def _has_queue(profile: Profile, project: str, snapshot: Snapshot) -> bool:
+def has_queue(profile: Profile, project: str, snapshot: Snapshot) -> bool:
     """Its work would otherwise wait for ever, or without Kueue run on any node. True where we cannot tell."""
     is_unknown = snapshot.availability(LocalQueue) in (Availability.FORBIDDEN, Availability.NOT_GIVEN)
     return not profile.queue or is_unknown or snapshot.get(LocalQueue, profile.queue, project) is not None

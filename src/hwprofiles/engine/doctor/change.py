@@ -16,6 +16,12 @@ from hwprofiles.model.profile_quota import ProfileQuota
 from hwprofiles.model.snapshot import Snapshot
 from hwprofiles.model.text import quoted, some_of
 
+_TIME_LIMITS = {
+    names.STOP_WORKBENCHES_AFTER: "stops workbenches",
+    names.STOP_IDLE_WORKBENCHES_AFTER: "stops idle workbenches",
+    names.MAX_RUNTIME: "ends jobs",
+}
+
 
 def warnings_of(before: Snapshot, after: Snapshot, touched: Sequence[Profile], checks: Iterable[str]) -> list[Finding]:
     """Each has the name of its check as its code. None is an error, since what is missing may be created next."""
@@ -27,6 +33,8 @@ def warnings_of(before: Snapshot, after: Snapshot, touched: Sequence[Profile], c
             found += _hidden_by(new, after)
         elif old and (new is None or (new.disabled and not old.disabled)):
             found += _left_behind(old, before, is_deleted=new is None)
+        elif old and new:
+            found += _shortened_limits(old, new)
     return found
 
 
@@ -35,17 +43,17 @@ def _new_problems(
 ) -> Iterator[Finding]:
     """Deleting a profile also takes it out of the menu's order, so the Settings are checked only if they change."""
 
-    def identity(problem: Finding) -> str:
+    def identity(check: str, problem: Finding) -> str:
         """Each quota that is set shortens a list such as that of the projects without one. The problem is the same."""
-        command = problem.fix.command if problem.fix and is_only_quotas and not problem.code else ""
-        return command or problem.cause
+        is_list = is_only_quotas and check == "profile-quotas" and not problem.code
+        return (problem.fix.command if problem.fix and is_list else "") or problem.cause
 
     today, afterwards = Facts(before), Facts(after)
     for check in checks:
         is_skipped = check == "settings" and before.settings == after.settings
         problems = () if is_skipped else run_check(check, afterwards).problems
-        known = set(map(identity, run_check(check, today).problems if problems else ()))
-        new = (problem for problem in problems if identity(problem) not in known)
+        known = {identity(check, problem) for problem in (run_check(check, today).problems if problems else ())}
+        new = (problem for problem in problems if identity(check, problem) not in known)
         yield from (replace(problem, code=check, severity=Severity.WARNING) for problem in new)
 
 
@@ -78,7 +86,24 @@ def _left_behind(profile: Profile, snapshot: Snapshot, *, is_deleted: bool) -> I
         outcome = "It would no longer hold, and what waits for it would start." if is_deleted else "It goes on holding."
         cause = f"{profile.key} has {whose}. {outcome}"
         yield warning("profile-quotas", cause, fix=Fix("Set one for the profile that they use next."))
-    if limit := profile.annotations.get(names.STOP_WORKBENCHES_AFTER):
-        outcome = "Those that run now would no longer be stopped." if is_deleted else "Those that run keep that limit."
-        cause = f"{profile.key} stops workbenches after {limit.strip()}. {outcome}"
-        yield warning("workbench-limits", cause, fix=Fix("Give the profile that they use next a limit too."))
+    for annotation, effect in _TIME_LIMITS.items():
+        if limit := profile.annotations.get(annotation, "").strip():
+            # A job has its deadline in its own spec.
+            is_lifted = is_deleted and annotation != names.MAX_RUNTIME
+            outcome = (
+                "Those that run now would no longer be stopped." if is_lifted else "Those that run keep that limit."
+            )
+            cause = f"{profile.key} {effect} after {limit}. {outcome}"
+            yield warning("workbench-limits", cause, fix=Fix("Give the profile that they use next a limit too."))
+
+
+def _shortened_limits(old: Profile, new: Profile) -> Iterator[Finding]:
+    """Unlike all else in a profile, these reach the workbenches that already run."""
+    for annotation, before, after in (
+        (names.STOP_WORKBENCHES_AFTER, old.stop_workbenches_after, new.stop_workbenches_after),
+        (names.STOP_IDLE_WORKBENCHES_AFTER, old.stop_idle_workbenches_after, new.stop_idle_workbenches_after),
+    ):
+        if after and (before is None or after < before):
+            limit = f"{_TIME_LIMITS[annotation]} after {new.annotations[annotation].strip()}"
+            cause = f"With this, {new.key} {limit}. That holds for those that run too, and counts from now."
+            yield warning("workbench-limits", cause, fix=Fix("Tell the people who use it."))

@@ -14,7 +14,7 @@ from hwprofiles.engine.quotas import tally
 from hwprofiles.engine.quotas.quota import Quota, Quotas, accelerators_in
 from hwprofiles.engine.sharing.audience import audience_of
 from hwprofiles.engine.sharing.migration import old_quotas
-from hwprofiles.engine.sharing.planning import check_quota
+from hwprofiles.engine.sharing.planning import check_not_bypassed, check_quota
 from hwprofiles.model import names
 from hwprofiles.model.dra import class_in, quota_key
 from hwprofiles.model.finding import Finding
@@ -79,6 +79,7 @@ def profile_quotas(facts: Facts) -> Outcome:
             for each in sorted(stored, key=lambda quota: quota.key)
             for found in check_quota(each, snapshot)
         ),
+        *_bypassed_defaults(limits, quotas),
         *filter(None, (each.oversold() for each in arrangements(quotas))),
         *_to_migrate(snapshot),
         *_without_limit(limits, facts),
@@ -126,6 +127,13 @@ def _profile_with(resource: str, project: str, facts: Facts) -> str:
         suited = [each for each in suited if not each.queue and held <= facts.reach(each)]
         suited = sorted(suited, key=lambda each: (each.name not in named, len(facts.reach(each))))[:1]
     return suited[0].name if suited else "NAME"
+
+
+def _bypassed_defaults(limits: list[Quota], quotas: Quotas) -> Iterator[Finding]:
+    defaults = (quota for quota in limits if quota.stored.is_default)
+    causes = {found.cause: quota.profile for quota in defaults for found in check_not_bypassed(quota, quotas)}
+    for cause, profile in causes.items():
+        yield warning(f"The default quota of {profile.key}: {cause}", "Give it to the lent profile instead.")
 
 
 def _to_migrate(snapshot: Snapshot) -> Iterator[Finding]:

@@ -5,7 +5,7 @@ from functools import partial
 
 from hwprofiles.engine.admission.request import enforcement_in
 from hwprofiles.engine.admission.reserved_taints import reserved_keys
-from hwprofiles.engine.doctor.facts import Facts, Outcome, Reach, outcome, warning
+from hwprofiles.engine.doctor.facts import Facts, Outcome, outcome, warning
 from hwprofiles.engine.doctor.remedies import update
 from hwprofiles.engine.lint import sharing
 from hwprofiles.engine.profiles import menu
@@ -22,10 +22,8 @@ from hwprofiles.model.text import counted, listed, some_of
 def audiences(facts: Facts) -> Outcome:
     facts.require(Profile)
     restricted = [profile for profile in facts.enabled_profiles if profile.has_audience]
-    # Kueue holds the quota of a Queue profile.
-    by_node = (each for each in facts.enabled_profiles if not (each.has_audience or each.queue))
-    open_to_all = [(each, facts.reach(each)) for each in by_node if menu.is_global(each, facts.snapshot.settings)]
-    problems = (problem for profile in restricted for problem in _audience_problems(profile, open_to_all, facts))
+    problems = [problem for profile in restricted for problem in _audience_problems(profile, facts)]
+    problems += _reopened(facts)
     return outcome(problems, f"Nothing is wrong with the audiences of {counted(len(restricted), 'profile')}.")
 
 
@@ -37,8 +35,9 @@ def sharing_enforced(facts: Facts) -> Outcome:
         return outcome((), "No profile has an audience.")
 
     reserved = reserved_keys(snapshot)
-    # Which nodes a Queue profile gets is up to each project's flavors.
-    reached = {name for reach in {facts.reach(each) for each in shared if not each.queue} for name, _ in reach}
+    reached = {
+        name for reach in {facts.reach(each) for each in shared if not each.has_foreign_queue} for name, _ in reach
+    }
     nodes = {node.name: node for node in facts.nodes_and_pools if node.name in reached}
     unreserved = [name for name, node in nodes.items() if reserved.isdisjoint(taint.key for taint in node.taints)]
     lenient = [name for name in facts.projects if enforcement_in(name, snapshot) == "Warn"]
@@ -77,7 +76,7 @@ def successors(facts: Facts) -> Outcome:
     return outcome(problems, f"Nothing is wrong with the successors of {counted(len(retiring), 'profile')}.")
 
 
-def _audience_problems(profile: Profile, open_to_all: list[tuple[Profile, Reach]], facts: Facts) -> Iterator[Finding]:
+def _audience_problems(profile: Profile, facts: Facts) -> Iterator[Finding]:
     snapshot, title = facts.snapshot, profile.key
     change = partial(warning, fix="Change its projects or their selector.", run=update(profile, "--projects LIST"))
     yield from (change(f"{title}: {found.message}") for found in sharing.check_audience(profile, snapshot))
@@ -88,13 +87,27 @@ def _audience_problems(profile: Profile, open_to_all: list[tuple[Profile, Reach]
     is_in_audience = partial(menu.is_in_audience, profile, snapshot=snapshot)
     if not missing and not any(map(is_in_audience, facts.projects)):
         yield change(f"No project is in the audience of {title}.")
-    if profile.queue or all(map(is_in_audience, facts.projects)):
-        return
-    kept = facts.reach(profile)
-    for other, reach in open_to_all:
-        if not reach.isdisjoint(kept):
-            message = f"{other.key} gives every project the nodes that {title} keeps for some."
-            yield warning(message, "Give it an audience too.", run=update(other, "--projects LIST"))
+
+
+def _reopened(facts: Facts) -> Iterator[Finding]:
+    """A disabled profile still keeps its nodes for its audience, unless a successor has taken its place."""
+    snapshot = facts.snapshot
+    is_global = partial(menu.is_global, settings=snapshot.settings)
+    others = [each for each in facts.enabled_profiles if not (each.has_foreign_queue or each.belongs_to_gpu_cluster)]
+    for kept in filter(is_global, facts.profiles) if snapshot.knows(Namespace) else ():
+        if not kept.has_audience or kept.has_foreign_queue or (kept.disabled and kept.replaced_by):
+            continue
+        outside = {project for project in facts.projects if not menu.is_in_audience(kept, project, snapshot)}
+        for other in others if outside else ():
+            is_open = not other.has_audience if is_global(other) else other.namespace in outside
+            if not is_open or facts.reach(other).isdisjoint(facts.reach(kept)):
+                continue
+            if is_global(other):
+                message = f"{other.key} gives every project the nodes that {kept.key} keeps for some."
+                yield warning(message, "Give it an audience too.", run=update(other, "--projects LIST"))
+            else:
+                message = f"{other.key} gives its project the nodes that {kept.key} keeps for others."
+                yield warning(message, "Delete it, or widen that audience.", run=update(kept, "--projects LIST"))
 
 
 def _successor_problems(profile: Profile, snapshot: Snapshot) -> Iterator[Finding]:

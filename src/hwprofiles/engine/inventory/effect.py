@@ -68,7 +68,8 @@ def edit_of(profile: Profile, snapshot: Snapshot) -> Edit:
         placement = of.node_selector, {each.identity for each in of.tolerations}, of.queue, of.priority_class
         sharing = set(of.projects), set(of.project_selector), of.pod_priority_class, of.replaced_by
         sizes = of.default_limits, of.default_per_accelerator, of.max_per_accelerator, of.claim_template
-        return ranges, sizes, placement, sharing, of.visibility, of.disabled, of.max_runtime
+        limits = of.max_runtime, of.stop_workbenches_after, of.stop_idle_workbenches_after, of.default_quota
+        return ranges, sizes, placement, sharing, limits, of.flavor, of.visibility, of.disabled
 
     stored = snapshot.get(Profile, profile.name, profile.namespace)
     if stored is None:

@@ -31,6 +31,7 @@ from hwprofiles.model.snapshot import Snapshot
 from hwprofiles.model.text import quoted
 
 _INTERACTIVE = 10_000
+_MOST_RESOURCES = 64  # Kueue's limit for one resource group.
 
 
 def kueue_manifest(model: type[KueueObject], name: str, namespace: str = "", **fields: object) -> Json:
@@ -123,7 +124,7 @@ class Arrangement:
         )
         held_outside = Counter[str]()
         for person, count in held.outside.items():
-            held_outside[queues.queue_of("" if person == tally.OTHERS else person, self.profile)] += count
+            held_outside[queues.queue_of(person, self.profile)] += count
         for queue in (self.profile.queue, *sorted(people)):
             limit = {} if per_person is None else {"borrowingLimit": max(0, per_person - held_outside[queue])}
             yield from self._queue(quota, queue, cohort, {resource: {"nominalQuota": 0, **limit}})
@@ -146,10 +147,13 @@ class Arrangement:
     def _queue(self, quota: Quota, local_name: str, cohort: str, share: Json) -> Iterator[Json]:
         name = self._name(quota.project, *([] if local_name == self.profile.queue else [local_name.rpartition("-")[2]]))
         offered = self.hardware.other_resources.union(each.resource for each in self.profile.ranges)
-        others = offered - quota.names - share.keys()
+        # A pool that has no nodes yet may offer more than we know of, such as EFA devices.
+        wanted = sorted(self._requested_in(quota.project) - offered)
+        others = [each for each in (*sorted(offered), *wanted) if each not in quota.names and each not in share]
         # Each queue has its own, since Kueue takes nothing back for work that borrows any resource.
         plenty = {
-            each: {"nominalQuota": "64Pi" if is_bytes(each) else "1G", "lendingLimit": 0} for each in sorted(others)
+            each: {"nominalQuota": "64Pi" if is_bytes(each) else "1G", "lendingLimit": 0}
+            for each in others[: _MOST_RESOURCES - len(share)]
         }
         spec = {
             "cohortName": cohort,
@@ -160,6 +164,14 @@ class Arrangement:
         yield kueue_manifest(ClusterQueue, name, spec=spec)
         local = {"clusterQueue": name, "stopPolicy": "Hold" if quota.is_budget_spent else "None"}
         yield kueue_manifest(LocalQueue, local_name, quota.project, spec=local)
+
+    def _requested_in(self, project: str) -> set[str]:
+        work = (
+            each for each in self._snapshot.all(QueuedWork, project) if queues.is_queue_of(self.profile, each.queue)
+        )
+        pods = [pods.pod for each in work for pods in each.pending]
+        pods += (pod for pod in self._snapshot.all(Pod, project) if pod.queued_flavor and pod.unplaced)
+        return {name for pod in pods for name in pod.requests} - {"pods"}
 
     def _guarantee(self, quota: Quota) -> int:
         return (quota.limits.gpus or 0) if quota.project in self._audience else 0

@@ -58,6 +58,10 @@ class FlavorHardware:
         return (offered | {"cpu", "memory", "ephemeral-storage"}) - self._names - {"pods"}
 
     @property
+    def has_pools(self) -> bool:
+        return bool(self._listed or self._karpenters)
+
+    @property
     def why_autoscaled(self) -> str:
         """Empty for nodes that nothing suggests an autoscaler keeps."""
         if pools := [pool.name for pool in self._listed] + [pool.name for pool in self._karpenters]:

@@ -1,6 +1,7 @@
 """What `hwp queue enable` and `disable` write, and why they would refuse."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -10,7 +11,7 @@ from hwprofiles.engine.lending.hardware import FlavorHardware
 from hwprofiles.engine.profiles import menu
 from hwprofiles.engine.profiles.edit import ProfileEdit
 from hwprofiles.engine.quotas import queues
-from hwprofiles.engine.quotas.quota import Quota, accelerators_in, default_for, resolve
+from hwprofiles.engine.quotas.quota import Quota, Quotas, default_for, resolve
 from hwprofiles.engine.sharing.audience import audience_of
 from hwprofiles.engine.workloads.kinds import Kind
 from hwprofiles.model import names, syntax
@@ -56,7 +57,11 @@ def plan_enabling(profile: Profile, in_use: Iterable[Kind], snapshot: Snapshot, 
     is_global = menu.is_global(profile, snapshot.settings)
     name = profile.name if is_global else f"{profile.name}.{profile.namespace}"
     flavor = syntax.shortened(name, queues.LONGEST_QUEUE)
-    if refusals := [*_not_lendable(profile, flavor, snapshot), *_not_queued(quota, in_use, snapshot)]:
+    if refusals := [
+        *_not_lendable(profile, flavor, snapshot),
+        *_in_conflict(quota, snapshot),
+        *_not_queued(quota, in_use, snapshot),
+    ]:
         raise RefusedError(" ".join(refusals))
 
     hardware = FlavorHardware(quota, snapshot)
@@ -71,8 +76,17 @@ def plan_enabling(profile: Profile, in_use: Iterable[Kind], snapshot: Snapshot, 
     manifests.append(kueue_manifest(ResourceFlavor, flavor, spec=spec))
     _require_reusable(ResourceFlavor.from_wire(manifests[-1]), snapshot)
 
-    if not hardware.total:
-        notes.append("Nothing can be lent beyond the guarantees until it has nodes, or a pool in Settings' nodePools.")
+    is_autoscaled = bool(hardware.why_autoscaled) if is_fixed is None else not is_fixed
+    if not hardware.total or (is_autoscaled and not hardware.has_pools):
+        notes.append(
+            f"Its nodes have {hardware.total} accelerators now, and borrowed work never makes an autoscaler start "
+            "more. If one can, describe its pool in Settings' nodePools."
+        )
+    if not profile.default_quota:
+        notes.append(
+            "In a project without a quota, pods that do not come through the queue have no limit, and never give way. "
+            f"To hold them back: hwp update {profile.name} --default-quota gpus=0,borrow=N"
+        )
     if quota_rules(snapshot) is None:
         notes.append("Kueue's configuration could not be read, so its integrations and namespaces are not checked.")
     edit = ProfileEdit(clear_placement=True, queue=flavor, annotations={names.FLAVOR: flavor})
@@ -112,12 +126,24 @@ def _not_lendable(profile: Profile, queue: str, snapshot: Snapshot) -> Iterator[
         yield f"{subject} has {len(profile.tolerations)} tolerations, and a flavor takes {_MOST_TOLERATIONS}."
     if taken := [each.key for each in snapshot.all(LocalQueue) if each.name == queue and not each.is_ours]:
         yield f"Someone else keeps the LocalQueue {some_of(taken)}. Delete it, or lend a renamed copy of the profile."
-    accelerators = accelerators_in(profile, profile.namespace, snapshot)
+
+
+def _in_conflict(quota: Quota, snapshot: Snapshot) -> Iterator[str]:
+    """Kueue would know nothing of another profile's queue or quota for the same hardware."""
+    quotas = Quotas(snapshot)
     for other in snapshot.select(Profile, queues.is_lent):
-        flavor = snapshot.get(ResourceFlavor, other.flavor)
-        has_same_nodes = flavor is not None and flavor.node_labels == profile.node_selector
-        if has_same_nodes and accelerators_in(other, other.namespace, snapshot) == accelerators:
+        lent = resolve(default_for(other, other.namespace), snapshot)
+        if isinstance(lent, Quota) and quotas.overlap(quota, lent):
             yield f"Profile {quoted(other.name)} lends the same hardware already, and Kueue would hand it out twice."
+    bypassed: dict[str, list[str]] = {}
+    for each in chain.from_iterable(map(quotas.of, audience_of(quota.profile, snapshot))):
+        if each.profile != quota.profile and each.has_limits and not each.is_lent and quotas.overlap(each, quota):
+            bypassed.setdefault(each.profile.name, []).append(each.project)
+    for name, projects in bypassed.items():
+        yield (
+            f"Profile {quoted(name)} has a quota for the same hardware in {some_of(projects)}, and work in the queue "
+            f"would not wait for it. Move those limits to {quoted(quota.profile.name)}, where they hold for both."
+        )
 
 
 def _not_queued(quota: Quota, in_use: Iterable[Kind], snapshot: Snapshot) -> Iterator[str]:

@@ -28,4 +28,5 @@ class QuotaCode(DocumentedCode):
     OVERSOLD = "guarantees-exceed-hardware", "The guarantees for a lent profile add up to more than there is."
     PROFILE_MISSING = "quota-profile-missing", "A ProfileQuota names no profile that its project can use."
     NOT_COUNTABLE = "quota-not-countable", "A ProfileQuota names no single accelerator on nodes that we could count."
+    BYPASSED = "quota-bypassed", "Work in a lent profile's queue could get this quota's hardware, and not wait for it."
     NOT_LENT = "borrow-without-queue", "A ProfileQuota allows borrowing, but its profile has no queue of ours."

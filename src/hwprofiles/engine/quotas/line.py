@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from hwprofiles.engine.profiles import menu
 from hwprofiles.engine.quotas import tally
 from hwprofiles.engine.quotas.codes import QuotaCode
-from hwprofiles.engine.quotas.quota import Quota, Quotas, accelerators_in, names_of
+from hwprofiles.engine.quotas.quota import Quota, Quotas, accelerators_in, names_of, person_in
 from hwprofiles.engine.quotas.tally import Ask, Tally
 from hwprofiles.model import names
 from hwprofiles.model.node import Node
@@ -168,7 +168,7 @@ def _batches(gated: Iterable[Pod], started: Iterable[Pod]) -> Iterable[tuple[lis
 def _entries(batches: Iterable[tuple[list[Pod], QuotaNote]], project: str, quotas: Quotas) -> Iterator[Entry]:
     for pods, note in batches:
         asks = {quota: ask for quota in quotas.of(project) if (ask := tally.ask_of(pods, quota, quotas))}
-        entry = Entry(pods, tally.person_in(pods[0].person), note, asks)
+        entry = Entry(pods, person_in(pods[0].person), note, asks)
         entry.accelerators = max((ask.devices + sum(ask.claims.values()) for ask in asks.values()), default=0)
         if any(has_left_audience(pod, quotas.snapshot) for pod in pods):
             entry.code, entry.accelerators = QuotaCode.LEFT_AUDIENCE, sum(sum(pod.devices.values()) for pod in pods)

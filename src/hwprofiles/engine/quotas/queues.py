@@ -6,13 +6,14 @@ import re
 from msgspec.structs import replace
 
 from hwprofiles.engine.profiles import menu
-from hwprofiles.engine.quotas.quota import Quota, Quotas
+from hwprofiles.engine.quotas.quota import OTHERS, Quota, Quotas, person_in
 from hwprofiles.engine.workloads.claims import devices_of
 from hwprofiles.engine.workloads.kinds import Queueing
 from hwprofiles.engine.workloads.templates import Workload
 from hwprofiles.model.kueue import ResourceFlavor
 from hwprofiles.model.kueue_workload import QueuedWork
-from hwprofiles.model.pod import Pod
+from hwprofiles.model.objects import list_at
+from hwprofiles.model.pod import Pod, hub_user_in
 from hwprofiles.model.profile import Profile, profile_label
 from hwprofiles.model.profile_quota import ProfileQuota
 from hwprofiles.model.snapshot import Snapshot
@@ -47,7 +48,7 @@ def placed_by_flavor(profile: Profile, snapshot: Snapshot) -> Profile:
 
 def queue_of(person: str, profile: Profile) -> str:
     """Service accounts share the project's own queue."""
-    if not person or person.startswith("system:"):
+    if person_in(person) == OTHERS:
         return profile.queue
     return f"{profile.queue[:LONGEST_QUEUE].rstrip('.')}-{hashlib.sha256(person.encode()).hexdigest()[:8]}"
 
@@ -75,6 +76,9 @@ def as_queued_for(profile: Profile, workload: Workload, creator: str, project: s
     has_limit = any(quota.limits.per_person is not None for quota in quotas)
     keeps_running = workload.kind.queueing in (Queueing.EACH_POD, Queueing.POD_GROUP)
     is_interactive = keeps_running or any(template.purpose for template in workload.templates)
+    owners = list_at(workload.manifest, "metadata", "ownerReferences")
+    if workload.kind.is_pod and not any(owner.get("controller") for owner in owners):
+        creator = hub_user_in(workload.metadata.annotations.map(), creator) or creator
     return replace(
         profile,
         queue=queue_of(creator, profile) if has_limit else profile.queue,

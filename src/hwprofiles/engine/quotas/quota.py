@@ -22,6 +22,13 @@ from hwprofiles.model.settings import HAMI_RESOURCES
 from hwprofiles.model.snapshot import Availability, Snapshot
 from hwprofiles.model.text import listed, quoted
 
+OTHERS = "service accounts"
+"""A project's service accounts are one person, together with the pods that name no creator."""
+
+
+def person_in(name: str) -> str:
+    return OTHERS if not name or name.startswith("system:") else name
+
 
 @dataclass(frozen=True, eq=False)
 class Quota:
@@ -108,6 +115,10 @@ class Quotas:
             self._reaches[key] = names.GPU_CLUSTER not in selector and not elsewhere
         return self._reaches[key]
 
+    def overlap(self, one: Quota, other: Quota) -> bool:
+        """Whether both may count the same accelerator of the same node."""
+        return not one.names.isdisjoint(other.names) and self.could_reach(one, other.node_labels, ())
+
     def _find(self, project: str) -> list[Quota]:
         snapshot, stored = self.snapshot, self.snapshot.all(ProfileQuota, project)
         own = [resolve(each, snapshot) for each in sorted(stored, key=lambda each: each.name) if not each.is_default]
@@ -159,7 +170,7 @@ def why_not_countable(profile: Profile, snapshot: Snapshot) -> str:
     subject = f"Profile {quoted(profile.name)}"
     if profile.belongs_to_gpu_cluster:
         return f"{subject} is a GPU cluster's. Limit the project's nodes instead."
-    if profile.queue and not profile.flavor:
+    if profile.has_foreign_queue:
         return f"{subject} sends its work to a queue that someone else keeps, and Kueue holds the quota there."
     sees_flavors = snapshot.availability(ResourceFlavor) in (Availability.KNOWN, Availability.NOT_INSTALLED)
     if profile.flavor and sees_flavors and not snapshot.get(ResourceFlavor, profile.flavor):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from hwprofiles.engine.quotas.queues import is_queued
-from hwprofiles.engine.quotas.quota import Quota, Quotas
+from hwprofiles.engine.quotas.quota import Quota, Quotas, person_in
 from hwprofiles.model import names
 from hwprofiles.model.dra import AnyResourceClaim, DeviceRequest, ResourceClaim, class_resource
 from hwprofiles.model.node import Node
@@ -14,8 +14,6 @@ from hwprofiles.model.pod import Pod
 from hwprofiles.model.profile_quota import read_note
 from hwprofiles.model.snapshot import Snapshot
 
-OTHERS = "service accounts"
-"""A project's service accounts are one person, together with the pods that name no creator."""
 UNCOUNTABLE = 10**6
 """Stands for a claim that takes all the devices of a node, which no quota has room for."""
 
@@ -66,10 +64,6 @@ class Tally:
         if ask.group:
             held, charged = self.groups.get(ask.group, (0, 0))
             self.groups[ask.group] = held + devices, charged + cost
-
-
-def person_in(name: str) -> str:
-    return OTHERS if not name or name.startswith("system:") else name
 
 
 def deployment_of(pod: Pod) -> str:

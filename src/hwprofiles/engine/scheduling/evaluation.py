@@ -10,7 +10,7 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from hwprofiles.engine.hardware.capacity import Capacity
-from hwprofiles.engine.quotas.report import TAKES_BACK
+from hwprofiles.engine.quotas.waiting import TAKES_BACK
 from hwprofiles.engine.scheduling.dra.devices import DeviceRoom
 from hwprofiles.engine.scheduling.dra.requests import DeviceRequests
 from hwprofiles.engine.scheduling.kueue.flavors import assign, partially_admitted

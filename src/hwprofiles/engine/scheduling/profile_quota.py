@@ -10,9 +10,8 @@ from msgspec.structs import replace
 from hwprofiles.engine.quotas.codes import QuotaCode
 from hwprofiles.engine.quotas.line import Line, line_of
 from hwprofiles.engine.quotas.queues import lent_through
-from hwprofiles.engine.quotas.quota import Quota, Quotas
-from hwprofiles.engine.quotas.report import budget_spent, too_small
-from hwprofiles.engine.quotas.tally import person_in
+from hwprofiles.engine.quotas.quota import Quota, Quotas, person_in
+from hwprofiles.engine.quotas.waiting import budget_spent, too_small
 from hwprofiles.engine.scheduling.dra.requests import DeviceRequests
 from hwprofiles.engine.scheduling.kueue.flavor_search import with_flavors
 from hwprofiles.engine.scheduling.kueue.topology import TopologyRequest

@@ -8,20 +8,25 @@ from msgspec.structs import replace
 
 from hwprofiles.engine.profiles.exemption import is_exempt
 from hwprofiles.engine.quotas.codes import QuotaCode
+from hwprofiles.engine.quotas.queues import is_lent
 from hwprofiles.engine.quotas.quota import Quota, Quotas, resolve
 from hwprofiles.engine.sharing.migration import replaced_by
 from hwprofiles.model import syntax
 from hwprofiles.model.errors import RefusedError
 from hwprofiles.model.finding import Finding, Fix, Severity, errors_in
 from hwprofiles.model.kueue import LocalQueue
+from hwprofiles.model.node import Node
 from hwprofiles.model.profile import Profile
-from hwprofiles.model.profile_quota import ProfileQuota, QuotaLimits
+from hwprofiles.model.profile_quota import Budget, ProfileQuota, QuotaLimits
 from hwprofiles.model.snapshot import Snapshot
 from hwprofiles.model.text import quoted
 
 
 def plan_quota(profile: Profile, project: str, resource: str, changes: Mapping[str, Any], snapshot: Snapshot) -> Quota:
-    """The limits that `changes` does not name stay as they are, also those that a default or an old quota gave."""
+    """The limits that `changes` does not name stay as they are, also those that a default or an old quota gave.
+
+    A budget that is given as a number of hours keeps its period.
+    """
     blank = ProfileQuota(name=profile.name, namespace=project, profile=profile.key, resource=resource)
     if is_exempt(project, snapshot):
         raise RefusedError(f"The namespace {quoted(project)} is exempt, so a quota would have no effect there.")
@@ -41,6 +46,8 @@ def plan_quota(profile: Profile, project: str, resource: str, changes: Mapping[s
         if snapshot.get(ProfileQuota, blank.name, project):
             suffix = wanted.resource.rpartition("/")[2].lower().replace("_", "-")
             blank = replace(blank, name=syntax.shortened(f"{profile.name}.{profile.namespace}.{suffix}"))
+    if isinstance(hours := changes.get("budget"), int):
+        changes = {**changes, "budget": Budget(hours, limits.budget.since if limits.budget else None)}
     planned = replace(blank, limits=replace(limits, **changes))
     if problem := next(iter(errors_in(check_quota(planned, snapshot))), None):
         raise RefusedError(problem.cause, problem.fix)
@@ -56,3 +63,21 @@ def check_quota(stored: ProfileQuota, snapshot: Snapshot) -> Iterator[Finding]:
         cause = f"Profile {quoted(found.profile.name)} places by node, and only a queue can lend and take back."
         fix = Fix("Leave borrowing out, or lend the profile through Kueue.", f"hwp queue enable {found.profile.name}")
         yield Finding(QuotaCode.NOT_LENT, cause, ("spec", "borrow"), fix=fix)
+    elif snapshot.select(Profile, is_lent):
+        yield from check_not_bypassed(found, Quotas(snapshot))
+
+
+def check_not_bypassed(quota: Quota, quotas: Quotas) -> Iterator[Finding]:
+    """Our gate holds no pod that Kueue has admitted, and Kueue knows only the lent profile's quota."""
+    if quota.is_lent or not quota.has_limits:
+        return
+    for lent in (each for each in quotas.of(quota.project) if each.is_lent and quotas.overlap(quota, each)):
+        name = lent.profile.name
+        cause = (
+            f"Work in the queue of profile {quoted(name)} could get the hardware of {quoted(quota.profile.name)}, "
+            "and would not wait for this quota."
+        )
+        fix = Fix(f"Set the limits for {quoted(name)} instead, which hold for all pods on that hardware.")
+        # Without the nodes, two selectors with different keys only may overlap.
+        severity = Severity.ERROR if quotas.snapshot.knows(Node) else Severity.WARNING
+        yield Finding(QuotaCode.BYPASSED, cause, ("spec", "profile"), severity=severity, fix=fix)

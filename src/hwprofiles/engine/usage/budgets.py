@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from hwprofiles.engine.hardware.accelerators import model_of
 from hwprofiles.engine.profiles import menu
+from hwprofiles.engine.quotas.queues import placed_by_flavor
 from hwprofiles.engine.quotas.quota import Quota
 from hwprofiles.engine.usage.charges import BudgetAccount
 from hwprofiles.engine.usage.meter import MeterReading
@@ -104,7 +105,9 @@ class _Matcher:
         if quota.profile.key not in self._nodes:
             self._nodes[quota.profile.key] = list(filter(quota.is_on, self._snapshot.all(Node)))
         other = menu.find_profile(profile, "", quota.project, self._snapshot)
-        selector = other.node_selector.items() if other else {}.items()
+        if profile and other is None:  # It is deleted, as a GPU cluster's is, and nothing says where its pods ran.
+            return False
+        selector = placed_by_flavor(other, self._snapshot).node_selector.items() if other else {}.items()
         return any(
             selector <= node.labels.items()
             and (class_in(resource) or (resource in node.allocatable and model_of(node, resource) == model))

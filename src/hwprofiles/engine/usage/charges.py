@@ -131,7 +131,7 @@ class Tariff:
         self._labels_of = cache(self._recorded_labels)
         self._quotas = Quotas(snapshot)
         self._prices = Prices(snapshot)
-        self._hardware = Hardware(snapshot, self._is_accelerator)
+        self._hardware = Hardware(self._quotas, self._is_accelerator)
 
     def charges_of(self, subject: Subject) -> Iterator[Charge]:
         if isinstance(subject, Holding):

@@ -11,6 +11,8 @@ from hwprofiles.engine.hardware.census import Census
 from hwprofiles.engine.hardware.device_selectors import SelectorError
 from hwprofiles.engine.hardware.index import NodeIndex
 from hwprofiles.engine.hardware.resource_slices import DevicePools, Offer, reaches
+from hwprofiles.engine.quotas.queues import is_queue_of, queue_of
+from hwprofiles.engine.quotas.quota import Quotas
 from hwprofiles.engine.usage.cards import CARD, cards_held, cards_in_device, cards_offered
 from hwprofiles.engine.usage.flavors import flavors_for
 from hwprofiles.engine.workloads.device_names import DeviceNames
@@ -22,7 +24,7 @@ from hwprofiles.model.kueue_workload import QueuedWork
 from hwprofiles.model.node import Node
 from hwprofiles.model.pod import Pod
 from hwprofiles.model.selectors import Selector
-from hwprofiles.model.snapshot import Snapshot, Table
+from hwprofiles.model.snapshot import Table
 from hwprofiles.model.taints import Toleration
 from hwprofiles.model.usage import Demand, Measure
 
@@ -42,6 +44,7 @@ class Waiting(NamedTuple):
     tolerations: tuple[Toleration, ...]
     queue: str = ""
     claim_templates: tuple[str, ...] = ()
+    pods_at_once: int = 1
 
     @classmethod
     def of(cls, pod: Pod | None) -> Self | None:
@@ -60,7 +63,7 @@ class Waiting(NamedTuple):
             measure = Measure.WAITING_FOR_HARDWARE if work.has_quota else Measure.WAITING_FOR_QUOTA
             for each in work.pending:
                 if each.count > 0 and (waiting := cls._of(each.pod, measure, work.queue, each.claim_templates)):
-                    found[waiting] += each.count
+                    found[waiting._replace(pods_at_once=each.count)] += each.count
         return found
 
     @classmethod
@@ -75,8 +78,9 @@ class Waiting(NamedTuple):
 class Hardware:
     """For one state of the cluster. Amounts are in `CARD`s."""
 
-    def __init__(self, snapshot: Snapshot, is_accelerator: Callable[[str], bool]) -> None:
-        self._snapshot = snapshot
+    def __init__(self, quotas: Quotas, is_accelerator: Callable[[str], bool]) -> None:
+        self._quotas = quotas
+        self._snapshot = snapshot = quotas.snapshot
         self._is_accelerator = is_accelerator
         self._device_names = DeviceNames(snapshot)
         self._models: dict[tuple[str, int, tuple[str, ...]], set[str]] = {}
@@ -104,8 +108,19 @@ class Hardware:
                 wished = Node(name="", labels=dict(waiting.selector))
                 found = {(model_of(wished, resource), resource): cards_held(wished, resource, count, waiting.shares)}
             (model, counted_as), *others = found
-            demand = Demand(waiting.measure, "", resource) if others else Demand(waiting.measure, model, counted_as)
+            measure = Measure.WAITING_FOR_HARDWARE if self._is_within_limits(waiting, count) else waiting.measure
+            demand = Demand(measure, "", resource) if others else Demand(measure, model, counted_as)
             yield demand, min(found.values())
+
+    def _is_within_limits(self, waiting: Waiting, count: int) -> bool:
+        """A lent profile's queue also holds the work that its quota allows, for as long as no GPUs are idle."""
+        for quota in self._quotas.of(waiting.project) if waiting.queue else ():
+            if quota.is_lent and is_queue_of(quota.profile, waiting.queue):
+                status, needs = quota.stored.status, count * waiting.pods_at_once
+                own = (n for person, n in status.people.items() if queue_of(person, quota.profile) == waiting.queue)
+                limits = (status.used, quota.with_borrowing), (sum(own), quota.limits.per_person)
+                return not quota.is_budget_spent and all(most is None or held + needs <= most for held, most in limits)
+        return False
 
     def _requests(self, waiting: Waiting) -> Iterator[tuple[str, int, tuple[str, ...]]]:
         yield from ((resource, count, ()) for resource, count in waiting.devices)

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from hwprofiles.engine.hardware.accelerators import is_open_to
 from hwprofiles.engine.profiles import menu
 from hwprofiles.engine.profiles.summary import accelerators_of
+from hwprofiles.engine.quotas.queues import placed_by_flavor
 from hwprofiles.engine.usage.cards import CARD
 from hwprofiles.engine.usage.flavors import flavors_for
 from hwprofiles.engine.workloads.device_names import DeviceNames
@@ -40,7 +41,9 @@ class Prices:
         self._snapshot = snapshot
         self._settings = settings = snapshot.settings
         self._device_names = DeviceNames(snapshot)
-        priced = (profile for profile in snapshot.all(Profile) if profile.hourly_price is not None)
+        priced = (
+            placed_by_flavor(profile, snapshot) for profile in snapshot.all(Profile) if profile.hourly_price is not None
+        )
         self._menu = sorted(menu.in_menu_order(priced, settings), key=lambda profile: profile.disabled)
         self._listing = cache(self._profiles_that_list)
         self._open: dict[tuple[str, str], list[Profile]] = {}

@@ -8,7 +8,7 @@ import msgspec
 
 from hwprofiles.engine.quotas.line import Line, line_of
 from hwprofiles.engine.quotas.quota import Quotas
-from hwprofiles.engine.quotas.report import Waiting, waiting_in
+from hwprofiles.engine.quotas.waiting import Waiting, waiting_in
 from hwprofiles.engine.workloads.owner_tree import Key, Owners
 from hwprofiles.model.event import Event
 from hwprofiles.model.kueue import KUEUE_WORKLOAD

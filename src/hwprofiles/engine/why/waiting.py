@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from hwprofiles.engine.quotas.codes import QuotaCode
 from hwprofiles.engine.quotas.queues import lent_through
-from hwprofiles.engine.quotas.report import as_findings, why_queued
+from hwprofiles.engine.quotas.waiting import as_findings, why_queued
 from hwprofiles.engine.scheduling import rollout
 from hwprofiles.engine.scheduling.evaluation import SchedulingContext
 from hwprofiles.engine.scheduling.pod_sets import pod_set_of, pod_sets_of

@@ -66,6 +66,12 @@ class Amounts:
         names = [name for _, pairs in self.by_container for name in pairs]
         self.resources = list(dict.fromkeys((*names, *self.pod_level)))
 
+    def written_as(self, container: Container, resource: str) -> list[str]:
+        """The names that its user must take out, for the container to get none of the resource."""
+        is_hami_s = resource == NVIDIA_GPU
+        written = pairs_at(container.resources)
+        return [name for name in written if name == resource or (is_hami_s and name in HAMI_SHARES)] or [resource]
+
     def in_words(self, container: Container, resource: str, amount: Quantity) -> str:
         is_implied = resource == NVIDIA_GPU and container in self.gpus_from_hami
         return f"{amount} {printable(resource)}{' (HAMi adds it for a share of memory or cores)' if is_implied else ''}"
