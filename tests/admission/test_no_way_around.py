@@ -104,7 +104,9 @@ def test_every_template_of_every_kind_is_guarded(team, form):
 
     assert (answer.count(NEEDS_PROFILE), answer.count(OPENS_GPU_NODES)) == (len(form.workers), 0)
     for template in (*form.workers, *form.coordinators):
-        assert OPENS_GPU_NODES in refusal(team.try_out, put(form(), f"{template}.tolerations", [GPU_TOLERATION]))
+        # A TrainJob has a template only in its patches.
+        without_gpu = put(clone(unbound), "spec.trainer", {}) if form.kind == "TrainJob" else form()
+        assert OPENS_GPU_NODES in refusal(team.try_out, put(without_gpu, f"{template}.tolerations", [GPU_TOLERATION]))
     assert team.try_out(form())["kind"] == form.kind
 
 

@@ -97,7 +97,7 @@ def test_a_mistaken_flag_is_explained(hwp, case):
 
 def test_an_update_names_the_workloads_that_it_would_refuse(cluster, project):
     cluster.hwp("create", "small", "-n", project, "--cpu", "1:1:8", check=True)
-    body = deployment("small", name="big", namespace=project, replicas=0, cpu="6")
+    body = deployment("small", name="big", namespace=project, replicas=0, resources={"requests": {"cpu": "6"}})
     eventually(lambda: cluster.kubectl("create", "-f", "-", stdin=body, check=False).returncode == 0)
 
     wider, narrower = (cluster.hwp("update", "small", "-n", project, "--cpu", f"1:1:{most}") for most in (9, 4))

@@ -69,10 +69,7 @@ def test_a_retired_profile_leads_to_its_successor(member, cluster, project):
 def test_the_picker_counts_what_the_viewer_holds_against_the_limit_for_each_person(member, admin, cluster, project):
     anyway(admin.open(f"/quotas/{project}/kube-public/l40s").press("Save", gpus="4", per_person="1"))
     cluster.wait_for_webhook_configurations()
-    picker, used_up = (
-        f"/projects/{project}/new/workbench?profile=kube-public/l40s",
-        "None free now Each person may hold 1",
-    )
+    picker, used_up = f"/projects/{project}/new/workbench?profile=kube-public/l40s", "NVIDIA L40S None free now"
     eventually(lambda: "Each person may hold 1." in member.open(picker))
     assert used_up not in member.open(picker)
 

@@ -93,6 +93,7 @@ def test_hiding_profiles_takes_away_their_pages_and_the_picker(browser, cluster)
     browser.press("Cluster settings")
     browser.find("[name=disableHardwareProfiles]").click()
     browser.press("Save")
+    browser.press("Save anyway")
 
     assert "Hardware profiles" not in browser.texts(".sidebar a")
     browser.open(PROFILES)

@@ -83,14 +83,14 @@ def why_queued(work: QueuedWork, quota: Quota, held: Tally, snapshot: Snapshot) 
         return Finding(QuotaCode.BUDGET, budget_spent(quota, snapshot))
     if limits.per_person is not None and held.people[person] + needs > limits.per_person:
         return Finding(QuotaCode.PERSON, _person_is_at_limit(quota, person, held))
-    holds = f"The project holds {held.used} {_hardware_of(quota)}, of which {limits.gpus or 'none'} are guaranteed"
+    in_use = f"The project holds {held.used} {_hardware_of(quota)}, of which {limits.gpus or 'none'} are guaranteed"
     if quota.with_borrowing is not None and held.used + needs > quota.with_borrowing and not work.gave_way:
-        return Finding(QuotaCode.FULL, f"{holds}, and may hold {quota.with_borrowing}. It needs {needs} at once.")
+        return Finding(QuotaCode.FULL, f"{in_use}, and may hold {quota.with_borrowing}. It needs {needs} at once.")
     if held.used + needs > (limits.gpus or 0):
         if work.gave_way:
             cause = "It ran on borrowed GPUs, and gave way to their owner. It starts again when some are idle."
-            return Finding(QuotaCode.GAVE_WAY, f"{cause} {holds}.")
-        return Finding(QuotaCode.IN_QUEUE, f"{holds}. It needs {needs} more, and waits for idle ones to borrow.")
+            return Finding(QuotaCode.GAVE_WAY, f"{cause} {in_use}.")
+        return Finding(QuotaCode.IN_QUEUE, f"{in_use}. It needs {needs} more, and waits for idle ones to borrow.")
     if not quota.stored.status.lent:
         return Finding(QuotaCode.IN_QUEUE, "It is within the project's guarantee, and waits for room on the nodes.")
     if work.was_turned_down and needs > 1:
@@ -130,10 +130,10 @@ def _hardware_of(quota: Quota) -> str:
 
 
 def _person_is_at_limit(quota: Quota, person: str, held: Tally) -> str:
-    return f"Each person may hold {quota.limits.per_person} {_hardware_of(quota)}, and {_holds(person, held)}."
+    return f"Each person may hold {quota.limits.per_person} {_hardware_of(quota)}, and {held_by(person, held)}."
 
 
-def _holds(person: str, held: Tally) -> str:
+def held_by(person: str, held: Tally) -> str:
     return f"{'work that names no person' if person == OTHERS else person} has {held.people[person]}"
 
 
@@ -159,7 +159,7 @@ def _why(entry: Entry, line: Line, snapshot: Snapshot) -> Iterator[str]:
     elif entry.code is QuotaCode.PERSON:
         yield _person_is_at_limit(quota, entry.person, held)
     else:
-        holders = [_holds(person, held) for person, _ in (+held.people).most_common()]
+        holders = [held_by(person, held) for person, _ in (+held.people).most_common()]
         more = [f"{len(holders) - _MOST_HOLDERS} others have the rest"] if len(holders) > _MOST_HOLDERS else []
         who = f": {listed([*holders[:_MOST_HOLDERS], *more])}" if holders else ""
         yield f"The project holds {held.charged} of its {quota.limits.gpus} {_hardware_of(quota)}{who}."

@@ -11,7 +11,7 @@ from hwprofiles.engine.quotas.codes import QuotaCode
 from hwprofiles.engine.quotas.line import Line, line_of
 from hwprofiles.engine.quotas.queues import lent_through
 from hwprofiles.engine.quotas.quota import Quota, Quotas, person_in
-from hwprofiles.engine.quotas.waiting import budget_spent, too_small
+from hwprofiles.engine.quotas.waiting import budget_spent, held_by, too_small
 from hwprofiles.engine.scheduling.dra.requests import DeviceRequests
 from hwprofiles.engine.scheduling.kueue.flavor_search import with_flavors
 from hwprofiles.engine.scheduling.kueue.topology import TopologyRequest
@@ -112,7 +112,7 @@ def limits_on(demand: Demand, line: Line, snapshot: Snapshot) -> Iterator[tuple[
         yield max(0, limits.gpus - held.charged - ahead), reason
     if limits.per_person is not None:
         own = held.people[demand.person]
-        has = f", and {demand.person} has {own}" if own else ""
+        has = f", and {held_by(demand.person, held)}" if own else ""
         cause = f"Each person may hold {limits.per_person} {demand.subject}{has}. Pods beyond that wait."
         yield max(0, limits.per_person - own), Finding(QuotaCode.PERSON, cause)
 
