@@ -85,7 +85,7 @@ def _set_label(labels: Place, key: str, value: str | None, noted: Record | Appli
         noted.labels[key] = value
     if own is not None:
         noted.displaced_labels[key] = own
-        change = f"replaces it with {quoted(value)}" if value else "gives no priority, so it is removed"
+        change = f"replaces it with {quoted(value)}" if value else "gives none, so it is removed"
         message = f"the label {key} is {quoted(own)}, but the profile {change}. Remove it from the manifest."
         yield warning(Code.OVERRIDDEN, message, place.path)
 
