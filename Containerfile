@@ -14,6 +14,8 @@ FROM ${BASE_IMAGE}
 LABEL org.opencontainers.image.title="hwprofiles" org.opencontainers.image.licenses="Apache-2.0"
 COPY --from=build /opt/hwprofiles /opt/hwprofiles
 ENV PATH=/opt/hwprofiles/bin:/usr/local/bin:/usr/bin:/bin
+# glibc would keep freed memory for each thread, and Python runs only one at a time.
+ENV MALLOC_ARENA_MAX=1
 # A number, because the kubelet cannot check `runAsNonRoot` against a name.
 USER 65532:65532
 ENTRYPOINT ["hwp"]

@@ -79,9 +79,10 @@ class Server:
 
 @contextmanager
 def serving(*command: str | Path, log: Path) -> Iterator[Server]:
+    as_in_image = os.environ | {"MALLOC_ARENA_MAX": "1"}
     with (
         log.open("wb") as output,
-        subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output) as process,
+        subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, env=as_in_image) as process,
     ):
         try:
             yield Server(process, log)

@@ -1094,7 +1094,7 @@ spec:
               memory: 1Gi
             requests:
               cpu: 50m
-              memory: 192Mi
+              memory: 256Mi
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

@@ -113,9 +113,14 @@ class Client:
         metadata_only: bool = False,
         page_size: int = PAGE_SIZE,
         consistent: bool = False,
+        from_cache: bool = False,
     ) -> Iterator[ListPage[Any]]:
-        """If the list expires between pages, the rest comes from a new one. With `consistent`, that raises instead."""
+        """If the list expires between pages, the rest comes from a new one. With `consistent`, that raises instead.
+
+        `from_cache` lets the API server answer from its watch cache, which may be a moment behind, in one page.
+        """
         params = {"limit": str(page_size), "labelSelector": labels, "fieldSelector": fields}
+        params["resourceVersion"] = "0" if from_cache else ""
         headers = _accept("PartialObjectMetadataList") if metadata_only else ()
         may_rediscover = True
         answer = before_expiry = b""
@@ -142,7 +147,7 @@ class Client:
             yield page
             if not page.metadata.next_page:
                 return
-            params["continue"] = page.metadata.next_page
+            params |= {"continue": page.metadata.next_page, "resourceVersion": ""}
 
     def _keys(self, page: bytes) -> list[str]:
         items = self._decode(page, ListPage[PartialObject]).items or ()

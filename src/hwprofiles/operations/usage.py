@@ -32,10 +32,11 @@ def read_usage(client: Client, query: UsageQuery, currency: str, also_by: Groupi
 
     A project that exists is not shown an earlier one of its name.
     """
-    stored = stored_names(client)
+    # Otherwise the API server may read the whole history from etcd, once for each list. A report says where it ends.
+    stored = stored_names(client, from_cache=True)
     if query.project:
         query = replace(query, project_uid=_uid_of(client, query.project))
-    records = list(records_named(client, [name for name in stored if query.needs(name)]))
+    records = list(records_named(client, [name for name in stored if query.needs(name)], from_cache=True))
     now, has_earlier = datetime.now(UTC), _has_earlier(stored, query)
     queries = (query, *(replace(query, by=by) for by in also_by))
     return [report(records, each, currency=currency, now=now, has_earlier=has_earlier) for each in queries]
@@ -60,8 +61,8 @@ def usage_in(snapshot: Snapshot, query: UsageQuery) -> UsageReport:
     return report(records, query, currency=snapshot.settings.currency, now=datetime.now(UTC), has_earlier=has_earlier)
 
 
-def stored_names(client: Client) -> list[RecordName]:
-    pages = client.pages(USAGE_RECORD, shape=PartialObject, metadata_only=True)
+def stored_names(client: Client, *, from_cache: bool = False) -> list[RecordName]:
+    pages = client.pages(USAGE_RECORD, shape=PartialObject, metadata_only=True, from_cache=from_cache)
     return [name for page in pages for item in page.items or () if (name := RecordName.parse(item.metadata.name))]
 
 
@@ -81,10 +82,10 @@ def extend(client: Client, tree: OwnerTree, snapshot: Snapshot) -> datetime:
     return (time_limit.stop_time(patched, tree.kind, tree.first_pod, snapshot, now, tree.idle_since) or stop).at
 
 
-def records_named(client: Client, wanted: list[RecordName]) -> Iterator[UsageRecord]:
+def records_named(client: Client, wanted: list[RecordName], *, from_cache: bool = False) -> Iterator[UsageRecord]:
     if wanted:
         selector = f"{RECORD_LABEL} in ({','.join(map(str, wanted))})"
-        for page in client.pages(USAGE_RECORD, labels=selector, page_size=_RECORDS_PER_PAGE):
+        for page in client.pages(USAGE_RECORD, labels=selector, page_size=_RECORDS_PER_PAGE, from_cache=from_cache):
             yield from map(UsageRecord.from_wire, page.items or ())
 
 

@@ -6,6 +6,7 @@ A standby keeps a meter too. When it takes over, it adds what happened since the
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -18,6 +19,8 @@ from hwprofiles.model.usage import DEMAND_SHARD, HOUR_SECONDS, Account, Demand, 
 
 _FOREVER = float("inf")
 _NOTHING = Rates()
+# Accounts return to the same few amounts, so the levels that a meter remembers can share them.
+_plus = lru_cache(maxsize=4096)(Rates.plus)
 
 
 class _Level(Struct, gc=False):
@@ -161,5 +164,5 @@ class Meter:
             if self._observed and last.start < now:
                 last.end = now
                 self._past.append(last)
-            if any(rates := last.rates.plus(more, times)):
+            if any(rates := _plus(last.rates, more, times)):
                 self._levels[account] = _Level(last.account, rates, now)
