@@ -35,7 +35,7 @@ def measure(run: Run) -> Iterator[Result]:
     yield Result(what, duration(ours), f"`json.load`: {duration(theirs)}", ratio, "under 0.3", ratio < 0.3)
     ours, theirs = (max(each.peak_memory for each in runs[arm]) for arm in arms)
     yield Result(
-        "Its peak memory", memory(ours), f"`json.load`: {memory(theirs)}", ours / theirs, "less", ours < theirs
+        "Its peak memory", memory(ours), f"`json.load`: {memory(theirs)}", ours / theirs, "under 1", ours < theirs
     )
 
 

@@ -47,7 +47,7 @@ def diff(tmp_path, written, *more):
         (model_profile("a10", namespace="team"), "visibility", "team/a10 hides kube-public/a10"),
         (model_profile("open", model="h100"), "audiences", "kube-public/open"),
         (model_profile("own", model="h100", namespace="other"), "audiences", "other/own gives its project"),
-        (model_profile("a10", stop_idle_workbenches_after="2h"), "workbench-limits", "idle workbenches after 2h"),
+        (model_profile("a10", stop_idle_workbenches_after="2h"), "workbench-limits", "as idle after 2h"),
         (model_profile("h100", projects="team", stop_workbenches_after="1h"), "workbench-limits", "counts from now"),
         (namespace("team", {DEFAULT: "a10"}), "default-profiles", "from h100 to a10"),
         (namespace("other", {DEFAULT: "h100"}), "default-profiles", "is for other projects"),

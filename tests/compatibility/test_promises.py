@@ -10,7 +10,7 @@ from hwprofiles import __version__
 from hwprofiles.engine.admission.admit import admit
 from hwprofiles.engine.admission.request import Request
 from hwprofiles.model import names
-from hwprofiles.model.objects import clone
+from hwprofiles.model.objects import clone, dig
 from hwprofiles.model.snapshot import Snapshot
 from hwprofiles.sandbox import processes
 from hwprofiles.sandbox.folder import Folder
@@ -99,6 +99,9 @@ def test_an_earlier_record_keeps_a_workload_as_admitted_although_its_profile_is_
         decision = admit(Request(written, written["metadata"]["namespace"], old=admitted), Snapshot({}))
 
         assert (decision.allowed, decision.manifest["spec"]) == (True, admitted["spec"])
+        # Any other text would be a change of the object, and raise a Deployment's generation.
+        records = (dig(each, "metadata", "annotations", names.RECORD) for each in (decision.manifest, admitted))
+        assert len(set(records)) == 1
 
 
 def test_what_an_earlier_version_admitted_is_not_called_outdated(samples, hwp):

@@ -6,6 +6,7 @@
 import json
 import os
 import subprocess
+import time
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +15,7 @@ import pytest
 
 from hwprofiles.model import names
 from hwprofiles.model.api import HARDWARE_PROFILE, POD
-from hwprofiles.model.objects import dig
+from hwprofiles.model.objects import dig, json_patch
 from hwprofiles.sandbox import lifecycle, processes, tools
 from hwprofiles.sandbox.folder import Folder
 from hwprofiles.sandbox.installation import ADMISSION, CHART, CONTROLLER, RELEASE
@@ -154,6 +155,7 @@ def usage_under_a_quota(earlier, cluster):
     pods = eventually(lambda: len(found := running(cluster, LIMITED, "l40s")) == 2 and found)
 
     def usage():
+        time.sleep(3)  # A controller counts whole seconds, and only those in which it runs.
         with cluster.stopped(CONTROLLER):  # It stores usage when it stops.
             found = json.loads(earlier.hwp(cluster.folder, "usage", *GROUPINGS, "-o", "json").stdout)
         return LIMITED in {each["project"] for each in found["usage"]} and found
@@ -188,6 +190,10 @@ def admins_objects(cluster):
     return stored(cluster, ADMINS_KINDS, "-A")
 
 
+def as_lists(found):
+    return {key: dict(zip(("metadata", "spec"), parts, strict=True)) for key, parts in found.items()}
+
+
 def report(cluster, *arguments):
     return json.loads(cluster.hwp(*arguments, "-o", "json").stdout)
 
@@ -209,10 +215,11 @@ def test_profiles_settings_and_the_gpu_cluster_with_its_nodes_are_as_they_were(u
     assert len(members) == 2
 
 
-def test_only_the_gpu_cluster_s_workload_is_outdated_and_doctor_finds_no_error(upgraded):
+def test_only_a_workload_whose_profile_has_changed_is_outdated_and_doctor_finds_no_error(upgraded):
     states = {each["name"]: each["state"] for each in report(upgraded.cluster, "workloads", "-n", PROJECT)["workloads"]}
 
-    outdated = {"on-fabric": "outdated"} if upgraded.version == "0.1.0" else {}
+    # The quota of 0.2.0 gave its profile a PriorityClass, after the workbench was created.
+    outdated = {"on-fabric" if upgraded.version == "0.1.0" else "bench": "outdated"}
     assert {name: state for name, state in states.items() if state != "current"} == {
         "no-profile": "no-profile"
     } | outdated
@@ -239,7 +246,7 @@ def test_applying_the_same_manifests_again_changes_nothing(upgraded, guards):
 
     apply_workloads(upgraded.cluster)
 
-    assert workloads(upgraded.cluster) == upgraded.workloads
+    assert json_patch(as_lists(upgraded.workloads), as_lists(workloads(upgraded.cluster))) == []
 
 
 @pytest.mark.parametrize("app", ["serve", "on-fabric", "no-profile"])

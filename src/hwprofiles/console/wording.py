@@ -271,7 +271,8 @@ def quota_terms(use: QuotaUse) -> str:
         "No guarantee." if use.limit is None and use.is_lent else "The profile's default.": use.is_default,
         f"{use.per_person} for each person.": use.per_person is not None,
         f"May borrow {use.borrow}.": use.borrow,
-        f"Has used {use.used_hours or 0:.0f} of {use.budget_hours} GPU-hours.": use.budget_hours is not None,
+        f"Has used {use.used_hours or 0:.0f} of {use.budget_hours} GPU-hours {use.budget_period}.": use.budget_hours
+        is not None,
         "In the format of release 0.2.0.": use.needs_migration,
     }
     return " ".join(sentence for sentence, applies in sentences.items() if applies)

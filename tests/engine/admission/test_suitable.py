@@ -11,6 +11,7 @@ from hwprofiles.model.cluster import RuntimeClass
 from hwprofiles.model.kueue import LocalQueue
 from hwprofiles.model.node import Node
 from hwprofiles.model.objects import name_of
+from hwprofiles.model.profile_quota import ProfileQuota, QuotaLimits
 from hwprofiles.model.taints import Taint, Toleration
 from tests.admission import mutations
 from tests.engine.admission.deciding import admitted, decide, world
@@ -74,6 +75,17 @@ SPOT = {"key": "spot", "operator": "Exists", "effect": "NoSchedule"}
 
 def on_nodes(name, *tolerations):
     return gpu_profile(name, node={"nodeSelector": {"pool": name}, "tolerations": list(tolerations)})
+
+
+@pytest.mark.parametrize(
+    ("limits", "is_suggested"), [({"gpus": 2}, True), ({"gpus": 1}, False), ({"per_person": 1}, False)]
+)
+def test_a_profile_whose_quota_could_never_hold_the_pod_is_not_suggested(limits, is_suggested):
+    quota = ProfileQuota(name="q", namespace="team", profile="limited", limits=QuotaLimits(**limits))
+
+    found = suitable(deployment(resources={"limits": {GPU: 2}}), world(on_nodes("limited"), quota))
+
+    assert ("limited" in found) is is_suggested
 
 
 def test_a_profile_whose_queue_the_project_lacks_is_not_suggested():

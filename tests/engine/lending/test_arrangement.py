@@ -254,10 +254,18 @@ def test_a_hub_s_pod_goes_to_the_queue_of_the_hub_s_user(sender, person):
     assert admitted["metadata"]["labels"]["kueue.x-k8s.io/queue-name"] == expected != "h100"
 
 
-@pytest.mark.parametrize(("budget", "since"), [(20, date(2026, 7, 1)), (Budget(20), None)])
-def test_more_hours_keep_a_budget_s_period_unless_another_is_named(budget, since):
+@pytest.mark.parametrize(
+    ("changes", "budget"),
+    [
+        ({"budget": 20}, Budget(20, date(2026, 7, 1))),
+        ({"budget_since": None}, Budget(10)),
+        ({"gpus": 1}, Budget(10, date(2026, 7, 1))),
+        ({"budget": None}, None),
+    ],
+)
+def test_a_budget_s_hours_and_its_period_change_apart(changes, budget):
     snapshot = snapshot_of(*LENT, profile_quota(budget={"gpuHours": 10, "since": "2026-07-01"}))
 
-    planned = plan_quota(snapshot.get(Profile, "h100", "kube-public"), "team", "", {"budget": budget}, snapshot)
+    planned = plan_quota(snapshot.get(Profile, "h100", "kube-public"), "team", "", changes, snapshot)
 
-    assert planned.limits.budget == Budget(20, since)
+    assert planned.limits.budget == budget

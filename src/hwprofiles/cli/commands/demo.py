@@ -44,7 +44,9 @@ def command(once: bool, path: Path | None) -> None:
 def _stay_up(folder: Folder) -> None:
     """Ends only by an interrupt."""
     output.note("The sandbox stays up until Ctrl-C. To try it yourself, in another terminal:")
-    output.say(folder.shell_line())
+    output.say(
+        folder.shell_line() + ("" if shutil.which("hwp") else f":{shlex.quote(str(Path(sys.executable).parent))}")
+    )
     output.note("Or in the console, as a sample admin and a sample data scientist:")
     console.serve(Client.connect(folder.kubeconfig), port=0, opens_browser=False, first_user=SAMPLE_ADMIN)
 

@@ -20,7 +20,7 @@ from hwprofiles.model.gpu_cluster import QUOTA_NAME, GpuCluster
 from hwprofiles.model.kueue import ClusterQueue, LocalQueue
 from hwprofiles.model.node import Node
 from hwprofiles.model.pod import Pod
-from hwprofiles.model.profile_quota import Budget, ProfileQuota
+from hwprofiles.model.profile_quota import ProfileQuota
 from hwprofiles.model.quota import ResourceQuota
 from hwprofiles.model.snapshot import Snapshot
 from hwprofiles.model.text import quoted
@@ -80,7 +80,7 @@ def get(target: Target, project: str | None, output_format: str) -> None:
 @_limit_option("--gpus", "How many of its accelerators all of the project's pods may hold.")
 @_limit_option("--per-person", "How many of them one person may hold.")
 @_limit_option("--borrow", "How many more, while others leave them idle. It needs `hwp queue enable`.")
-@_limit_option("--budget", "GPU-hours for each calendar month. New pods wait once they are used.")
+@_limit_option("--budget", "GPU-hours, by default for each month. New pods wait once they are used.")
 @click.option(
     "--budget-since", metavar="DAY", callback=_day, help="One budget from this day on, or `none` for monthly."
 )
@@ -95,13 +95,12 @@ def set_quota(
     target: Target,
     project: str,
     profile: str | None,
-    budget_since: date | str | None,
     resource: str,
     gpu_clusters: int | None,
     nodes: int | None,
     dry_run: bool,
     output_format: str,
-    **limits: int | str | None,
+    **limits: int | date | str | None,
 ) -> None:
     """Set a project's quota, as a platform admin. Lowering it takes nothing away.
 
@@ -116,10 +115,6 @@ def set_quota(
     changes: dict[str, Any] = {
         key: None if value == _NO_LIMIT else value for key, value in limits.items() if value is not None
     }
-    if budget_since:
-        if changes.get("budget") is None:
-            raise click.UsageError("Give --budget with --budget-since.")
-        changes["budget"] = Budget(changes["budget"], budget_since if isinstance(budget_since, date) else None)
     is_for_clusters = gpu_clusters is not None or nodes is not None
     stored: ProfileQuota | ResourceQuota
     if profile and changes and not is_for_clusters:
@@ -132,7 +127,7 @@ def set_quota(
         with output.progress() as report:
             write(dry_run=dry_run, report=report)
     else:
-        raise click.UsageError("Give --gpu-clusters, --nodes or both; or else --profile with a limit, such as --gpus.")
+        raise click.UsageError("Give --profile with a limit, such as --gpus; or else --gpu-clusters, --nodes or both.")
     if dry_run and isinstance(stored, ProfileQuota) and output_format in ("json", "yaml"):
         output.print_objects([stored.as_manifest()], output_format)
     else:
@@ -268,7 +263,9 @@ def _print_profiles(uses: list[tuple[str, QuotaUse]]) -> None:
             "PER PERSON": "" if use.per_person is None else str(use.per_person),
             "BORROWED": f"{use.borrowed} of {'any' if use.borrow is None else use.borrow}" if use.is_lent else "",
             "LENT": str(use.lent) if use.is_lent else "",
-            "GPU-HOURS": "" if use.budget_hours is None else f"{use.used_hours or 0:.0f} of {use.budget_hours}",
+            "GPU-HOURS": ""
+            if use.budget_hours is None
+            else f"{use.used_hours or 0:.0f} of {use.budget_hours} {use.budget_period}",
             "FROM": f"ClusterQueue {use.cluster_queue}" if use.cluster_queue else "default" * use.is_default,
         }
         for project, use in uses

@@ -1,6 +1,7 @@
 """`hwp sandbox`: a real Kubernetes control plane on this machine."""
 
 import shlex
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -73,7 +74,8 @@ def up(path: Path | None, plugins: tuple[str, ...], **flags: Any) -> None:
     with lifecycle.termination_as_interrupt():
         lifecycle.up(folder, options, output.note)
     output.note(f"The sandbox is ready. {SIMULATED}")
-    output.note("To use it in this shell:")
+    if sys.stdout.isatty():  # Otherwise a shell is evaluating the line already.
+        output.note("To use it in this shell:")
     output.say(folder.shell_line())
     flag = f" --dir {shlex.quote(str(path))}" if path else ""
     output.note(f"Stop it with `hwp sandbox down{flag}`.")

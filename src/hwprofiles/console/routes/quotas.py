@@ -15,7 +15,7 @@ from hwprofiles.engine.sharing.migration import all_uses
 from hwprofiles.model.objects import Json
 from hwprofiles.model.pod import Pod
 from hwprofiles.model.profile import Profile
-from hwprofiles.model.profile_quota import PROFILE_QUOTA, Budget, QuotaLimits
+from hwprofiles.model.profile_quota import PROFILE_QUOTA, QuotaLimits
 from hwprofiles.model.snapshot import Snapshot
 from hwprofiles.model.text import quoted
 from hwprofiles.operations import profile_quota
@@ -99,7 +99,7 @@ def _read(typed: dict[str, str], errors: Errors) -> dict[str, Any]:
     except ValueError:
         since = None
         errors.add("since", "Give a day as YYYY-MM-DD, or leave it empty.")
-    return limits | {"budget": None if limits["budget"] is None else Budget(limits["budget"], since)}
+    return limits | {"budget_since": None if limits["budget"] is None else since}
 
 
 ROUTES = [Page(LIST, list_quotas), Page(LIST + "/{project}/{namespace}/{name}", edit_quota, FORM)]

@@ -6,6 +6,7 @@ from hwprofiles.engine.admission.devices import Devices, most_by_resource
 from hwprofiles.engine.admission.reserved_taints import granted_by, narrowed, reserved_keys, tolerates_reserved
 from hwprofiles.engine.hardware.selection import ruled_out_by
 from hwprofiles.engine.profiles import menu
+from hwprofiles.engine.quotas.quota import Quotas
 from hwprofiles.engine.workloads.amounts import Pair, default_of, default_within_pod
 from hwprofiles.engine.workloads.claims import devices_of
 from hwprofiles.engine.workloads.deadline import is_longer, max_runtime_for
@@ -46,7 +47,7 @@ def suitable_profiles(
     It is about the templates that do work, unless others are given. A workload is GPU work if it asks for an
     accelerator or `instead_of` gives it one. `any_hardware` is for one of which that cannot be told.
     """
-    record, names = record_of(workload), DeviceNames(snapshot)
+    record, names, quotas = record_of(workload), DeviceNames(snapshot), Quotas(snapshot)
     needs = [
         _Needs(template, record.applied_to(template) if record else None, project, snapshot)
         for template in templates or [each for each in workload.templates if not each.coordinates]
@@ -65,8 +66,12 @@ def suitable_profiles(
             has_hardware = any_hardware or bool(given) == is_gpu_work
         return has_hardware and all(map(profile.serves, purposes)) and all(each.fit(profile) for each in needs)
 
+    def has_quota(profile: Profile) -> bool:
+        limits = ((quota.names, quota.most(queued=quota.is_lent)) for quota in quotas.for_profile(profile, project))
+        return all(most is None or each.count_of(counted) <= most for counted, most in limits for each in needs)
+
     offered = (each for each in menu.offered_to(project, None, snapshot) if has_queue(each, project, snapshot))
-    found = [each for each in offered if each != instead_of and suits(each)]
+    found = [each for each in offered if each != instead_of and suits(each) and has_quota(each)]
     successors = menu.successors_of(instead_of, project, snapshot) if instead_of else []
     return [*(each for each in successors if each in found), *(each for each in found if each not in successors)]
 
@@ -138,6 +143,10 @@ class _Needs(Devices):
             *(each for each in template.tolerations if each not in applied.tolerations),
             *applied.displaced_tolerations,
         ]
+
+    def count_of(self, resources: frozenset[str]) -> int:
+        named = (total.units for name, total in self._totals.items() if name in resources)
+        return sum(named) + sum(most or 0 for name, most in self._claimed.items() if name in resources)
 
     def fit(self, profile: Profile) -> bool:
         return (

@@ -18,7 +18,7 @@ from hwprofiles.model.text import quoted, some_of
 
 _TIME_LIMITS = {
     names.STOP_WORKBENCHES_AFTER: "stops workbenches",
-    names.STOP_IDLE_WORKBENCHES_AFTER: "stops idle workbenches",
+    names.STOP_IDLE_WORKBENCHES_AFTER: "stops workbenches whose GPUs are measured as idle",
     names.MAX_RUNTIME: "ends jobs",
 }
 
@@ -106,4 +106,8 @@ def _shortened_limits(old: Profile, new: Profile) -> Iterator[Finding]:
         if after and (before is None or after < before):
             limit = f"{_TIME_LIMITS[annotation]} after {new.annotations[annotation].strip()}"
             cause = f"With this, {new.key} {limit}. That holds for those that run too, and counts from now."
-            yield warning("workbench-limits", cause, fix=Fix("Tell the people who use it."))
+            yield warning(
+                "workbench-limits",
+                cause,
+                fix=Fix("Tell the people who use it, and check that it is in force.", "hwp doctor"),
+            )

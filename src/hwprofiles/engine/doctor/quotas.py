@@ -69,7 +69,7 @@ def profile_quotas(facts: Facts) -> Outcome:
     problems = [
         *(
             (error if facts.live else warning)(
-                f"{each.key}: {found.message}", "Name another.", run=update(each, "--pod-priority-class NAME")
+                f"{each.key}: {found.message}", "Change it.", run=update(each, "--pod-priority-class NAME")
             )
             for each in facts.profiles
             for found in check_class(each, snapshot)

@@ -60,7 +60,7 @@ def default_profiles(facts: Facts) -> Outcome:
     problems = (
         warning(
             finding.message,
-            "Name another.",
+            "Change it.",
             run=f"kubectl label namespace {each.name} {names.DEFAULT_PROFILE_LABEL}=NAME --overwrite",
         )
         for each in labelled
@@ -113,7 +113,7 @@ def _reopened(facts: Facts) -> Iterator[Finding]:
 def _successor_problems(profile: Profile, snapshot: Snapshot) -> Iterator[Finding]:
     title, command = profile.key, update(profile, "--replaced-by NAME")
     findings = list(sharing.check_successor(profile, snapshot))
-    yield from (warning(f"{title}: {finding.message}", "Name another.", run=command) for finding in findings)
+    yield from (warning(f"{title}: {finding.message}", "Change it.", run=command) for finding in findings)
     successor = menu.successor_of(profile, profile.namespace, snapshot)
     if successor and not findings:
         left = [each for each in audience_of(profile, snapshot) if not menu.is_in_audience(successor, each, snapshot)]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from datetime import date
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -41,6 +42,11 @@ class QuotaUse(Struct, frozen=True, rename="camel"):
     needs_migration: bool = False
     cluster_queue: str | None = None
     """Set where the figures are those of a queue that someone else keeps."""
+    budget_since: date | None = None
+
+    @property
+    def budget_period(self) -> str:
+        return f"from {self.budget_since}" if self.budget_since else "this month"
 
 
 def uses_in(project: str, quotas: Quotas) -> list[QuotaUse]:
@@ -69,6 +75,7 @@ def use_of(quota: Quota, line: Line, snapshot: Snapshot) -> QuotaUse:
         dict((+held.people).most_common()),
         quota.stored.is_default,
         quota.is_lent,
+        budget_since=limits.budget.since if limits.budget else None,
     )
 
 

@@ -25,7 +25,7 @@ from hwprofiles.model.text import quoted
 def plan_quota(profile: Profile, project: str, resource: str, changes: Mapping[str, Any], snapshot: Snapshot) -> Quota:
     """The limits that `changes` does not name stay as they are, also those that a default or an old quota gave.
 
-    A budget that is given as a number of hours keeps its period.
+    A budget's hours and its first day can each be changed alone, as `budget` and `budget_since`.
     """
     blank = ProfileQuota(name=profile.name, namespace=project, profile=profile.key, resource=resource)
     if is_exempt(project, snapshot):
@@ -46,12 +46,19 @@ def plan_quota(profile: Profile, project: str, resource: str, changes: Mapping[s
         if snapshot.get(ProfileQuota, blank.name, project):
             suffix = wanted.resource.rpartition("/")[2].lower().replace("_", "-")
             blank = replace(blank, name=syntax.shortened(f"{profile.name}.{profile.namespace}.{suffix}"))
-    if isinstance(hours := changes.get("budget"), int):
-        changes = {**changes, "budget": Budget(hours, limits.budget.since if limits.budget else None)}
-    planned = replace(blank, limits=replace(limits, **changes))
+    planned = replace(blank, limits=_changed(limits, **changes))
     if problem := next(iter(errors_in(check_quota(planned, snapshot))), None):
         raise RefusedError(problem.cause, problem.fix)
     return dataclasses.replace(wanted, stored=planned, limits=planned.limits)
+
+
+def _changed(limits: QuotaLimits, **changes: Any) -> QuotaLimits:
+    old = limits.budget
+    hours = changes.pop("budget", old and old.gpu_hours)
+    if hours is None and changes.get("budget_since"):
+        raise RefusedError("The quota has no budget that could start on that day. Give its GPU-hours too.")
+    since = changes.pop("budget_since", old and old.since)
+    return replace(limits, **changes, budget=None if hours is None else Budget(hours, since))
 
 
 def check_quota(stored: ProfileQuota, snapshot: Snapshot) -> Iterator[Finding]:

@@ -1,6 +1,7 @@
 """The annotation `hwprofiles.dev/applied`: what we added to a workload, and what that displaced.
 
-This is a stored format. Later versions must read every earlier one; unknown fields are ignored.
+This is a stored format. Later versions must read every earlier one; unknown fields are ignored. Fields keep their
+order, or applying an unchanged manifest after an upgrade would change its object.
 """
 
 from typing import Self
@@ -16,22 +17,30 @@ from hwprofiles.model.taints import Toleration
 FORMAT_VERSION = 1
 
 
-class AddedAmounts(Struct, omit_defaults=True, kw_only=True):
-    requests: dict[str, str] = {}
-    limits: dict[str, str] = {}
+class AddedAmounts:
+    __slots__ = ()
+    requests: dict[str, str]
+    limits: dict[str, str]
 
     def amounts(self, side: str) -> dict[str, str]:
         return self.requests if side == "requests" else self.limits
 
 
-class Applied(AddedAmounts, omit_defaults=True, rename="camel"):
+class AddedToSidecar(AddedAmounts, Struct, omit_defaults=True):
+    requests: dict[str, str] = {}
+    limits: dict[str, str] = {}
+
+
+class Applied(AddedAmounts, Struct, omit_defaults=True, rename="camel"):
     """What one template got from its profile. `requests` and `limits` are those of its main container."""
 
     profile: str
     namespace: str
     container: str = ""
     added_container: bool = False
-    sidecars: dict[str, AddedAmounts] = {}
+    requests: dict[str, str] = {}
+    limits: dict[str, str] = {}
+    sidecars: dict[str, AddedToSidecar] = {}
     """What the containers other than the main one got, by their names."""
     claims: dict[str, str] = {}
     """Entries of the pod's `resourceClaims`, each with its ResourceClaimTemplate."""

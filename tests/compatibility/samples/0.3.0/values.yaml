@@ -96,7 +96,7 @@ controller:
     authority: ""
     authorityFile: ""
   resources:
-    requests: {cpu: 50m, memory: 192Mi}
+    requests: {cpu: 50m, memory: 256Mi}
     limits: {memory: 1Gi}
   priorityClassName: ""
   nodeSelector: {}

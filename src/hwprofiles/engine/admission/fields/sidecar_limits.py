@@ -6,7 +6,7 @@ from hwprofiles.engine.admission.codes import Code
 from hwprofiles.engine.admission.devices import Devices
 from hwprofiles.engine.admission.fields.base import Source
 from hwprofiles.engine.workloads.amounts import Amounts, Pair, pairs_at
-from hwprofiles.engine.workloads.record import AddedAmounts, Applied
+from hwprofiles.engine.workloads.record import AddedToSidecar, Applied
 from hwprofiles.engine.workloads.templates import Container, Template
 from hwprofiles.model.amounts import MI, Phase, as_quantity, count, rounded_down
 from hwprofiles.model.finding import Finding
@@ -79,4 +79,4 @@ def _limit(
 
 def add_to_sidecar(container: Container, side: str, resource: str, amount: str, applied: Applied) -> None:
     (container.resources / side / resource).set(amount)
-    applied.sidecars.setdefault(container.name, AddedAmounts()).amounts(side)[resource] = amount
+    applied.sidecars.setdefault(container.name, AddedToSidecar()).amounts(side)[resource] = amount
