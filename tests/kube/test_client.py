@@ -8,9 +8,11 @@ import pytest
 from hwprofiles.kube.client import Client
 from hwprofiles.kube.errors import NotInstalledError
 from hwprofiles.kube.kubeconfig import Connection
-from hwprofiles.model.api import ApiKind
+from hwprofiles.model.api import CRD, ApiKind
 from hwprofiles.model.errors import HwpError
 from hwprofiles.sandbox.folder import LOOPBACK
+from tests.support.cluster import unique
+from tests.support.waiting import eventually
 
 WIDGET = ApiKind("example.com", ("v2", "v1"), "Widget", "widgets")
 
@@ -60,3 +62,20 @@ def test_closing_a_client_ends_its_watches_before_their_sockets_go(cluster):
     client.close()
 
     assert ended.wait(5)
+
+
+def test_an_object_is_found_after_the_version_that_we_knew_is_dropped(cluster):
+    group = f"{unique('tests')}.example.com"
+    api, schema = ApiKind(group, ("v1", "v2"), "Thing", "things", False), {"openAPIV3Schema": {"type": "object"}}
+    versions = [{"name": name, "served": True, "storage": name == "v2", "schema": schema} for name in api.versions]
+    spec = {"group": group, "scope": "Cluster", "names": {"kind": "Thing", "plural": "things"}, "versions": versions}
+    cluster.create(CRD.manifest("", metadata={"name": api.resource}, spec=spec))
+    eventually(lambda: cluster.client.discover(group, "Thing", "v1"))
+    cluster.client.create(api, api.manifest("one"))
+    assert cluster.client.get(api, "one")["apiVersion"] == f"{group}/v1"
+
+    cluster.client.patch(CRD, api.resource, "", [{"op": "replace", "path": "/spec/versions/0/served", "value": False}])
+    eventually(lambda: not cluster.client.discover(group, "Thing", "v1"))
+
+    assert eventually(lambda: cluster.client.find(api, "one"))["apiVersion"] == f"{group}/v2"
+    assert cluster.client.find(api, "another") is None

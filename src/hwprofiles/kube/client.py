@@ -86,6 +86,12 @@ class Client:
         return other
 
     def get(self, api: ApiKind, name: str, namespace: str = "", *, shape: Any = dict) -> Any:
+        try:
+            return self.request("GET", self.path(api, namespace, name), shape=shape)
+        except NotFoundError as error:
+            if error.name or not self._served_versions.pop(api, None):
+                raise
+        # An upgrade has dropped the version that we knew; another may be served.
         return self.request("GET", self.path(api, namespace, name), shape=shape)
 
     def find(self, api: ApiKind, name: str, namespace: str = "", *, shape: Any = dict) -> Any:

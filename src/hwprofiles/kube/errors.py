@@ -26,11 +26,13 @@ class UnreachableError(HwpError):
 class ApiError(RefusedError):
     """The API server's own refusal, in its words."""
 
-    def __init__(self, status: int, message: str, reason: str = "", causes: Sequence[str] = ()) -> None:
+    def __init__(self, status: int, message: str, reason: str = "", causes: Sequence[str] = (), name: str = "") -> None:
         super().__init__(message)
         self.status = status
         self.reason = reason
         self.causes = causes
+        self.name = name
+        """The object that it is about. Empty where the API server does not serve the path at all."""
 
 
 class UnauthorizedError(ApiError):
@@ -68,7 +70,7 @@ def error_for(status: int, message: str, body: object = None) -> HwpError:
         return UnauthorizedError(status, "The cluster does not accept your credentials. Sign in again.", reason)
     causes = [text_at(cause, "message") for cause in list_at(body, "details", "causes")]
     kinds = {403: ForbiddenError, 404: NotFoundError, 409: ConflictError, 410: ExpiredError}
-    return kinds.get(status, ApiError)(status, message, reason, causes)
+    return kinds.get(status, ApiError)(status, message, reason, causes, text_at(body, "details", "name"))
 
 
 def retry_on_conflict(attempt: Callable[[], T], giving_up: HwpError) -> T:
