@@ -155,7 +155,12 @@ class Case:
 
         def is_counted():
             quota = client.find(RESOURCE_QUOTA, self.name, self.project)
-            return not quota or dig(quota, "status", "used", "count/pods") == str(len(client.items(POD, self.project)))
+            if not quota or dig(quota, "status", "used", "count/pods") == str(len(client.items(POD, self.project))):
+                return True
+            # The controller may have counted from an old cache. It counts again after five minutes, or after a change.
+            more = {"count/pods": str(int(quota["spec"]["hard"]["count/pods"]) + 1)}
+            client.patch(RESOURCE_QUOTA, self.name, self.project, {"spec": {"hard": more}})
+            return False
 
         eventually(is_counted)
 
