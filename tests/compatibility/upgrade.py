@@ -190,7 +190,7 @@ def admins_objects(cluster):
     return stored(cluster, ADMINS_KINDS, "-A")
 
 
-def as_lists(found):
+def as_json(found):
     return {key: dict(zip(("metadata", "spec"), parts, strict=True)) for key, parts in found.items()}
 
 
@@ -246,7 +246,7 @@ def test_applying_the_same_manifests_again_changes_nothing(upgraded, guards):
 
     apply_workloads(upgraded.cluster)
 
-    assert json_patch(as_lists(upgraded.workloads), as_lists(workloads(upgraded.cluster))) == []
+    assert json_patch(as_json(upgraded.workloads), as_json(workloads(upgraded.cluster))) == []
 
 
 @pytest.mark.parametrize("app", ["serve", "on-fabric", "no-profile"])

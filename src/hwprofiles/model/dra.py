@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from hwprofiles.model.amounts import shared
 from hwprofiles.model.api import ApiKind, At, Stored
-from hwprofiles.model.objects import Json, dig, int_at, list_at, map_at, name_of, namespace_of, text_at
+from hwprofiles.model.objects import Json, controller_of, dig, int_at, list_at, map_at, name_of, namespace_of, text_at
 from hwprofiles.model.selectors import Selector, node_terms
 from hwprofiles.model.syntax import DEVICE_CLASS_PREFIX
 from hwprofiles.model.taints import Taint, Toleration, taints_at, tolerations_at
@@ -157,8 +157,7 @@ class ResourceClaim(Stored, frozen=True, kw_only=True):
     def from_wire(cls, raw: Json) -> Self:
         devices = map_at(raw, "spec", "devices")
         requests = _requests(devices)
-        owners = list_at(raw, "metadata", "ownerReferences")
-        owner = next((each for each in owners if dig(each, "controller") is True), None)
+        owner = controller_of(raw)
         users = list_at(raw, "status", "reservedFor")
         allocated = dig(raw, "status", "allocation")
         return cls(

@@ -78,6 +78,12 @@ def namespace_of(body: Json) -> str:
     return text_at(body, "metadata", "namespace")
 
 
+def controller_of(body: Json) -> Json | None:
+    """The reference to the owner that controls it."""
+    owners = list_at(body, "metadata", "ownerReferences")
+    return next((owner for owner in owners if dig(owner, "controller") is True), None)
+
+
 def json_patch(before: Any, after: Any, pointer: str = "") -> list[Json]:
     """Touches only what differs, so that numbers and fields which we don't understand stay as they were sent."""
     patch: list[Json] = []

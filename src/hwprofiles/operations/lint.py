@@ -10,6 +10,7 @@ from msgspec import Struct, field
 from hwprofiles.engine.lint import misplaced, objects, sharing
 from hwprofiles.engine.lint.codes import LintCode
 from hwprofiles.engine.lint.gpu_cluster import lint_against_fabrics, read_fabric
+from hwprofiles.engine.quotas.quota import Quotas
 from hwprofiles.engine.sharing.planning import check_quota
 from hwprofiles.manifests import kustomize, reader
 from hwprofiles.manifests.errors import FileCode
@@ -177,11 +178,12 @@ def _lint_sharing(documents: list[Document], profiles: list[Document], namespace
         profile = snapshot.get(Profile, name_of(document.body), namespace_of(document.body) or assumed)
         for check in (sharing.check_successor, sharing.check_audience, sharing.check_class):
             report.add(document, check(profile, snapshot) if profile else ())
+    in_force = Quotas(snapshot)
     for document in quotas if profiles else ():
         stored = snapshot.get(
             ProfileQuota, name_of(document.body), namespace_of(document.body) or namespace or "default"
         )
-        report.add(document, check_quota(stored, snapshot) if stored else ())
+        report.add(document, check_quota(stored, in_force) if stored else ())
     for document in projects:
         report.add(document, sharing.check_default(Namespace.from_wire(document.body), snapshot))
 

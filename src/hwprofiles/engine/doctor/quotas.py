@@ -77,7 +77,7 @@ def profile_quotas(facts: Facts) -> Outcome:
         *(
             warning(f"The ProfileQuota {each.key}: {found.cause}", "Correct or delete it.")
             for each in sorted(stored, key=lambda quota: quota.key)
-            for found in check_quota(each, snapshot)
+            for found in check_quota(each, quotas)
         ),
         *_bypassed_defaults(limits, quotas),
         *filter(None, (each.oversold() for each in arrangements(quotas))),

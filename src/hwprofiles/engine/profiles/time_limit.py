@@ -12,7 +12,7 @@ from hwprofiles.engine.workloads.paths import MalformedError
 from hwprofiles.engine.workloads.stopping import is_stopped
 from hwprofiles.engine.workloads.templates import Workload
 from hwprofiles.model import names
-from hwprofiles.model.objects import Json, dig, list_at, text_at
+from hwprofiles.model.objects import Json, controller_of, dig, list_at, text_at
 from hwprofiles.model.pod import Pod
 from hwprofiles.model.profile import WORKBENCH, Profile, profile_label
 from hwprofiles.model.snapshot import Snapshot
@@ -145,7 +145,7 @@ def _duration_in(profile: Profile, idle: bool) -> timedelta | None:
 
 def _is_running_workbench(manifest: Json, kind: Kind) -> bool:
     """A Notebook, or a StatefulSet that is a workbench and that no controller owns."""
-    is_owned = any(dig(owner, "controller") for owner in list_at(manifest, "metadata", "ownerReferences"))
+    is_owned = controller_of(manifest) is not None
     if not kind.has_time_limit or (kind is not NOTEBOOK and is_owned) or is_stopped(manifest, kind) is not False:
         return False
     try:

@@ -19,7 +19,7 @@ from hwprofiles.engine.workloads.templates import Template, Workload
 from hwprofiles.model import names
 from hwprofiles.model.dra import DeviceClass, class_in
 from hwprofiles.model.finding import Finding
-from hwprofiles.model.objects import Json, clone, dig, list_at, map_at, name_of, namespace_of, text_at
+from hwprofiles.model.objects import Json, clone, controller_of, dig, list_at, map_at, name_of, namespace_of, text_at
 from hwprofiles.model.pod import Pod
 from hwprofiles.model.profile_quota import QuotaNote, read_note
 from hwprofiles.model.snapshot import Snapshot
@@ -81,14 +81,14 @@ def workload_of(manifest: Json) -> Json | None:
     for label, (api_version, kind) in _NAMED_IN_LABELS.items():
         if name := text_at(manifest, "metadata", "labels", label):
             return {"apiVersion": api_version, "kind": kind, "name": name}
-    return _controller_of(manifest)
+    return controller_of(manifest)
 
 
 def note_for(manifest: Json, owner: Json | None, now: str, snapshot: Snapshot) -> QuotaNote:
     if owner is None:
-        named = _controller_of(manifest) or {"kind": "Pod", "name": name_of(manifest)}
+        named = controller_of(manifest) or {"kind": "Pod", "name": name_of(manifest)}
         return QuotaNote(text_at(named, "kind"), text_at(named, "name"), since=now)
-    top = _controller_of(owner) or {"kind": owner["kind"], "name": name_of(owner)}
+    top = controller_of(owner) or {"kind": owner["kind"], "name": name_of(owner)}
     note = QuotaNote(top["kind"], top["name"], text_at(owner, "metadata", "creationTimestamp"), now)
     try:
         group, devices = _group_of(manifest, owner, snapshot)
@@ -158,7 +158,7 @@ def _smallest_size(template: Template, pods: int) -> int:
     if "workerGroupSpecs" not in path:
         return pods
     is_autoscaled = dig(manifest, *path[: path.index("workerGroupSpecs")], "enableInTreeAutoscaling") is True
-    is_for_a_job = template.kind.is_job or text_at(_controller_of(manifest), "kind") == "RayJob"
+    is_for_a_job = template.kind.is_job or text_at(controller_of(manifest), "kind") == "RayJob"
     if is_for_a_job and not is_autoscaled:
         return pods
     least, hosts = (_role_of(template).get(field) for field in ("minReplicas", "numOfHosts"))
@@ -183,7 +183,3 @@ def _most_at_once(roles: Sequence[tuple[Json, dict[str, int]]]) -> dict[str, int
             beside.update({} if other in ended or name in ended_before[other] else devices)
         most.update(beside - most)
     return dict(most)
-
-
-def _controller_of(manifest: Json) -> Json | None:
-    return next((each for each in list_at(manifest, "metadata", "ownerReferences") if dig(each, "controller")), None)

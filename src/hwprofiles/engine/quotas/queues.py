@@ -12,7 +12,7 @@ from hwprofiles.engine.workloads.kinds import Queueing
 from hwprofiles.engine.workloads.templates import Workload
 from hwprofiles.model.kueue import ResourceFlavor
 from hwprofiles.model.kueue_workload import QueuedWork
-from hwprofiles.model.objects import list_at
+from hwprofiles.model.objects import controller_of
 from hwprofiles.model.pod import Pod, hub_user_in
 from hwprofiles.model.profile import Profile, profile_label
 from hwprofiles.model.profile_quota import ProfileQuota
@@ -76,8 +76,7 @@ def as_queued_for(profile: Profile, workload: Workload, creator: str, project: s
     has_limit = any(quota.limits.per_person is not None for quota in quotas)
     keeps_running = workload.kind.queueing in (Queueing.EACH_POD, Queueing.POD_GROUP)
     is_interactive = keeps_running or any(template.purpose for template in workload.templates)
-    owners = list_at(workload.manifest, "metadata", "ownerReferences")
-    if workload.kind.is_pod and not any(owner.get("controller") for owner in owners):
+    if workload.kind.is_pod and not controller_of(workload.manifest):
         creator = hub_user_in(workload.metadata.annotations.map(), creator) or creator
     return replace(
         profile,

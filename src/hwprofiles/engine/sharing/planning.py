@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from hwprofiles.engine.profiles.exemption import is_exempt
 from hwprofiles.engine.quotas.codes import QuotaCode
-from hwprofiles.engine.quotas.queues import is_lent
 from hwprofiles.engine.quotas.quota import Quota, Quotas, resolve
 from hwprofiles.engine.sharing.migration import replaced_by
 from hwprofiles.model import syntax
@@ -34,9 +33,8 @@ def plan_quota(profile: Profile, project: str, resource: str, changes: Mapping[s
         queue = snapshot.get(LocalQueue, profile.queue, project) if not profile.flavor else None
         where = f" Set nominalQuota in the ClusterQueue {quoted(queue.cluster_queue)}." if queue else ""
         raise RefusedError(wanted.cause + where)
-    current = next(
-        (each for each in Quotas(snapshot).for_profile(profile, project) if each.names == wanted.names), None
-    )
+    quotas = Quotas(snapshot)
+    current = next((each for each in quotas.for_profile(profile, project) if each.names == wanted.names), None)
     limits = current.limits if current else profile.default_quota or QuotaLimits()
     old = [each.use.limit or 0 for each in replaced_by(wanted, snapshot)]
     if current and not current.stored.is_default:
@@ -47,7 +45,7 @@ def plan_quota(profile: Profile, project: str, resource: str, changes: Mapping[s
             suffix = wanted.resource.rpartition("/")[2].lower().replace("_", "-")
             blank = replace(blank, name=syntax.shortened(f"{profile.name}.{profile.namespace}.{suffix}"))
     planned = replace(blank, limits=_changed(limits, **changes))
-    if problem := next(iter(errors_in(check_quota(planned, snapshot))), None):
+    if problem := next(iter(errors_in(check_quota(planned, quotas))), None):
         raise RefusedError(problem.cause, problem.fix)
     return dataclasses.replace(wanted, stored=planned, limits=planned.limits)
 
@@ -61,17 +59,17 @@ def _changed(limits: QuotaLimits, **changes: Any) -> QuotaLimits:
     return replace(limits, **changes, budget=None if hours is None else Budget(hours, since))
 
 
-def check_quota(stored: ProfileQuota, snapshot: Snapshot) -> Iterator[Finding]:
+def check_quota(stored: ProfileQuota, quotas: Quotas) -> Iterator[Finding]:
     """A profile may be created after its quota, so one that is missing is only a warning."""
-    found = resolve(stored, snapshot)
+    found = resolve(stored, quotas.snapshot)
     if isinstance(found, Finding):
         yield replace(found, severity=Severity.WARNING)
     elif stored.limits.borrow and not found.is_lent:
         cause = f"Profile {quoted(found.profile.name)} places by node, and only a queue can lend and take back."
         fix = Fix("Leave borrowing out, or lend the profile through Kueue.", f"hwp queue enable {found.profile.name}")
         yield Finding(QuotaCode.NOT_LENT, cause, ("spec", "borrow"), fix=fix)
-    elif snapshot.select(Profile, is_lent):
-        yield from check_not_bypassed(found, Quotas(snapshot))
+    else:
+        yield from check_not_bypassed(found, quotas)
 
 
 def check_not_bypassed(quota: Quota, quotas: Quotas) -> Iterator[Finding]:

@@ -20,6 +20,7 @@ from hwprofiles.model.dra import Allocation, ResourceClaim, class_resource
 from hwprofiles.model.objects import (
     Json,
     condition_of,
+    controller_of,
     dig,
     group_of,
     is_true,
@@ -103,8 +104,7 @@ class OwnerTree:
     @property
     def controller(self) -> str:
         """Its controlling owner, if that is of a kind that we don't check or could not read."""
-        owners = list_at(self.manifest, "metadata", "ownerReferences")
-        owner = next((owner for owner in owners if dig(owner, "controller") is True), None)
+        owner = controller_of(self.manifest)
         return f"{text_at(owner, 'kind')}/{text_at(owner, 'name')}" if owner else ""
 
     @property
