@@ -23,7 +23,6 @@ from hwprofiles.model.objects import list_at
 from hwprofiles.model.pod_rules import REQUIRED
 from hwprofiles.model.profile import Profile
 from hwprofiles.model.profile_manifest import StoredStatus
-from hwprofiles.model.profile_room import room_in
 from hwprofiles.model.quota import ResourceQuota
 from hwprofiles.model.volume import VolumeClaim
 from hwprofiles.operations.models import SIMULATION_MODELS
@@ -42,11 +41,8 @@ WITH_NAMESPACE_SELECTORS = WORKLOADS >= 100
 WITH_DEVICE_TAINTS = CLUSTERS >= 20 or WORKLOADS >= 50
 ON_EACH_CLUSTER = 5
 AT_ONCE = 6
-# A member's verdict must equal an admin's for all but these. The last two are about labels, which may name a project.
-BEYOND_THE_STATUS = {
-    *("node affinity", "pod affinity", "pod anti-affinity", "topology spread", "volume"),
-    *("a label that no profile selects", "namespace selector"),
-}
+# A member's verdict must equal an admin's for all but these.
+BEYOND_THE_STATUS = {"node affinity", "pod affinity", "pod anti-affinity", "topology spread", "volume"}
 
 
 def run_cases(cluster, cases, check):
@@ -173,12 +169,8 @@ def predict_as_member(case, body, statuses):
 
 
 def compare_with_member(case, body, verdict):
-    statuses = statuses_of(case)
-    members = predict_as_member(case, body, statuses)
-    # Another pod's anti-affinity selects by its labels, so the status says only on which nodes there is some.
-    groups = (group for each in statuses if each.name in str(body) for group in room_in(each.status).nodes)
-    is_contested = "a resident's anti-affinity" in case.drawn and any(group.contested for group in groups)
-    if case.drawn.isdisjoint(BEYOND_THE_STATUS) and not is_contested:
+    members = predict_as_member(case, body, statuses_of(case))
+    if case.drawn.isdisjoint(BEYOND_THE_STATUS):
         assert members.verdict == verdict, (members, verdict)
         several = " on several profiles" if "roles on several profiles" in case.drawn else ""
         return f"a member's verdict{several} must be equal, and is"

@@ -76,6 +76,7 @@ class Case:
             allocatable[GPU] = chance.choice([0, 1, 2, 4, 8, 8])
         labels = {"case": self.name, "model": chance.choice(["a100", "l40s"]), "rack": chance.choice("123")}
         labels |= {"tier": chance.choice(["shared", "shared", "own"])}
+        labels |= {"owner": chance.choice([self.project, self.elsewhere])}
         labels |= {ARCH: chance.choice(["amd64", "amd64", "arm64"])}
         return {
             "allocatable": allocatable,
@@ -120,8 +121,9 @@ class Case:
                     amounts.pop("memory", None)
         if chance.random() < 0.2:
             spec["containers"][0]["ports"] = [self._port()]
-        if self.maybe(0.04, "a resident's anti-affinity"):
-            term = self._term("work", chance.choice([HOST, HOST, self.zone])) | {"namespaces": [self.project]}
+        if self.maybe(0.06, "a resident's anti-affinity"):
+            scope = chance.choice([{}, {"namespaces": [self.project]}, {"namespaceSelector": {}}])
+            term = self._term("work", chance.choice([HOST, HOST, self.zone])) | scope
             spec["affinity"] = {"podAntiAffinity": {REQUIRED: [term]}}
         project = self.project if chance.random() < 0.3 else self.elsewhere
         name = self.create_pod(project, spec, labels={"app": chance.choice(["db", "db", "web"]), "case": self.name})
@@ -245,9 +247,10 @@ class Case:
 
     def _constrain(self, spec, has_extras):
         chance, zone, affinity = self.chance, self.zone, {}
-        if self.maybe(0.15, "node selector"):
+        if self.maybe(0.25, "node selector"):
             shown = chance.choice([{ARCH: "amd64"}, {"model": "a100"}])
-            spec["nodeSelector"] = {zone: "a"} if self.maybe(0.3, "a label that no profile selects") else shown
+            other = chance.choice([{zone: "a"}, {"rack": "2"}, {HOST: self.nodes[0]}, {"owner": self.project}])
+            spec["nodeSelector"] = other if self.maybe(0.6, "a label that no profile selects") else shown
         if self.maybe(0.25, "node affinity"):
             rules = [
                 (zone, "In", ["a", "b"]),

@@ -9,6 +9,7 @@ from hwprofiles.engine.scheduling.status import Statuses, is_urgent
 from hwprofiles.kube.client import timestamp
 from hwprofiles.kube.errors import NotFoundError
 from hwprofiles.model.api import HARDWARE_PROFILE
+from hwprofiles.model.cluster import Namespace
 from hwprofiles.model.errors import HwpError
 from hwprofiles.model.node import Node
 from hwprofiles.model.objects import Json, map_at
@@ -35,7 +36,7 @@ _OPTIONAL_FIELDS = ("fitsNow", "acceleratorMemory", "maxAccelerators", "networkD
 
 class ProfileStatus(Loop):
     rest_seconds = _LEAST_REST_SECONDS
-    needed = (Settings, Profile, StoredStatus, Node, Pod)
+    needed = (Settings, Profile, StoredStatus, Namespace, Node, Pod)
     optional = FIT_MODELS
 
     def __init__(self, live: LiveCluster, capacity: LiveCapacity) -> None:

@@ -1,7 +1,7 @@
 """`status.room` of a profile: its nodes, told without their names, for people who may not list nodes.
 
-Everyone may read a global profile. So this holds amounts, and only those labels and taints that cannot name a project,
-or that its readers can see in a profile anyway.
+Everyone may read a global profile. So this holds amounts, and the only labels and taints that can be read in it are
+those that cannot name a project, or that its readers can see in a profile anyway. Other labels are digests.
 """
 
 import base64
@@ -15,12 +15,22 @@ from hwprofiles.model.objects import Json, text_at
 from hwprofiles.model.taints import Taint
 
 MOST_GROUPS = 64
-"""About 30 kB of JSON, or 4 kB when it is packed. Beyond that, nodes that differ share a group."""
+"""Their amounts take about 4 kB when packed. Beyond that, nodes that differ share a group."""
 _MOST_BYTES = 2**22
 _GZIP = 16 + zlib.MAX_WBITS
 
 Count = Annotated[int, Meta(ge=0, le=20_000)]
 Quantities = dict[str, str]
+Mask = Annotated[str, Meta(pattern="^[0-9a-f]+$")]
+"""Some of the nodes, with one bit for each. The lowest bit is the first node of the first group."""
+
+
+def written_mask(mask: int) -> str:
+    return f"{mask:x}"
+
+
+def read_mask(text: str) -> int:
+    return int(text, 16)
 
 
 class _Part(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=True):
@@ -50,21 +60,52 @@ class NodeGroup(_Part, frozen=True, kw_only=True):
     allocatable_at_most: Quantities = {}
     free_at_most: Quantities = {}
     """Both have only the resources in which the nodes differ."""
-    labels: dict[str, str] = {}
     taints: tuple[Taint, ...] = ()
     """The profile tolerates them, or they are named after a device."""
     host_ports: tuple[str, ...] = ()
     daemon_host_ports: tuple[str, ...] = ()
     devices: tuple[DeviceCount, ...] = ()
     contested: bool = False
-    """Another pod's anti-affinity, a waiting pod's claim or the way its GPUs are shared may keep a pod out."""
+    """A waiting pod's claim, port or anti-affinity, or the way its GPUs are shared, may keep a pod out."""
+
+
+class LabelledNodes(_Part, frozen=True, kw_only=True):
+    """The labels that exactly these nodes have."""
+
+    nodes: Mask
+    labels: dict[str, str] = {}
+    digests: tuple[str, ...] = ()
+
+
+class NodeLabels(_Part, frozen=True, kw_only=True):
+    sets: tuple[LabelledNodes, ...] = ()
+    omitted_keys: tuple[str, ...] = ()
+    """The digests of the keys that are left out."""
+    private_keys: tuple[str, ...] = ()
+    """The digests of the keys with some value that only a project's members can find."""
+
+
+class ClosedNodes(_Part, frozen=True, kw_only=True):
+    """Another pod's anti-affinity keeps out the pods that have a digest from each of `needs`, and none of `unless`."""
+
+    nodes: Mask
+    needs: tuple[tuple[str, ...], ...]
+    unless: tuple[str, ...] = ()
+    stays: bool = False
+    """That pod stays with its node."""
+
+
+class AntiAffinity(_Part, frozen=True, kw_only=True):
+    terms: tuple[ClosedNodes, ...] = ()
+    more: tuple[str, ...] = ()
+    """For the terms that are left out, the beginning of a digest that a pod needs to be kept out."""
 
 
 class NewNodes(_Part, frozen=True, kw_only=True):
     allocatable: Quantities = {}
     """Empty where the autoscaler picks a size that is not known."""
-    labels: dict[str, str] | None = None
-    """None where the autoscaler picks them."""
+    has_labels: bool = True
+    """False where the autoscaler picks them."""
     count: int | None = None
     """None is no limit."""
     shares_limit: bool = False
@@ -73,12 +114,15 @@ class NewNodes(_Part, frozen=True, kw_only=True):
 
 class ProfileRoom(_Part, frozen=True, kw_only=True):
     nodes: Annotated[tuple[NodeGroup, ...], Meta(max_length=MOST_GROUPS)] = ()
+    labels: NodeLabels = NodeLabels()
+    anti_affinity: AntiAffinity = AntiAffinity()
     new_nodes: tuple[NewNodes, ...] = ()
+    new_labels: NodeLabels = NodeLabels()
+    """Its masks have one bit for each entry of `new_nodes`."""
     needed: tuple[str, ...] = ()
     """Nodes that lack one of these resources are left out."""
     device_classes: tuple[str, ...] = ()
     device_kinds: tuple[DeviceKind, ...] = ()
-    has_labels: bool = True
     is_complete: bool = True
     has_tainted_nodes: bool = False
     has_waiting_pods: bool = False

@@ -12,14 +12,10 @@ from hwprofiles.engine.scheduling.profile_fit import fit
 from hwprofiles.engine.simulation.simulation import Simulation
 from hwprofiles.engine.workloads.catalog import kind_of
 from hwprofiles.engine.workloads.templates import Workload
-from hwprofiles.model.dra import AnyResourceClaim, ResourceSlice
-from hwprofiles.model.karpenter import KarpenterPool
-from hwprofiles.model.node import Node
 from hwprofiles.model.objects import clone
-from hwprofiles.model.pod import Pod
 from hwprofiles.model.pod_rules import REQUIRED
 from hwprofiles.model.profile import Profile
-from hwprofiles.model.snapshot import Availability, Table
+from tests.engine.scheduling.members import verdicts, views
 from tests.engine.scheduling.predicting import HOST, ZONE, app, gpu_node, model
 from tests.support import dra
 from tests.support.inventory import admitted_with
@@ -27,19 +23,6 @@ from tests.support.objects import manifest, node, quota, settings, taint
 from tests.support.profiles import GPU, NAME, identifiers, profile
 from tests.support.status import with_status, with_statuses
 from tests.support.workloads import put, stored_pod
-
-HIDDEN = (Node, Pod, ResourceSlice, AnyResourceClaim, KarpenterPool)
-
-
-def views(wanted, *cluster):
-    """What an admin sees, and what a member sees. `wanted` is a profile, or a list of them."""
-    admin = dra.snapshot_of(*cluster, *with_statuses(wanted if isinstance(wanted, list) else [wanted], *cluster))
-    member = admin.with_tables({model: Table(availability=Availability.FORBIDDEN) for model in HIDDEN})
-    return [Simulation("team", Capacity.of(each), each) for each in (admin, member)]
-
-
-def verdicts(body, wanted, *cluster):
-    return [view.submit(body).prediction().verdict for view in views(wanted, *cluster)]
 
 
 def random_cluster(chance, nodes):
@@ -165,7 +148,7 @@ def test_a_launcher_finds_room_beside_workers_on_a_projects_own_nodes(launcher):
     [
         ({"rack": "1"}, ["ready", "ready"]),
         ({"rack": "2"}, ["unfit", "unfit"]),
-        ({"rack": "3"}, ["unfit", "unknown"]),
+        ({"rack": "3"}, ["unfit", "unfit"]),
         ({"karpenter.sh/capacity-type": "spot"}, ["ready", "ready"]),
         ({"karpenter.sh/capacity-type": "on-demand"}, ["unfit", "unfit"]),
     ],
@@ -239,10 +222,10 @@ TAINTED = node("kept", labels={"gpu": "t4"}, taints=[taint("team")], gpu=8)
     [
         (app("t4", nodeSelector={ZONE: "a"}), [], ["ready", "ready"]),
         (app("t4", nodeSelector={ZONE: "b"}), [], ["unfit", "unfit"]),
-        (app("t4", nodeSelector={HOST: "a"}), [], ["ready", "unknown"]),
+        (app("t4", nodeSelector={HOST: "a"}), [], ["ready", "ready"]),
         (app("t4", gpus=8, nodeSelector={HOST: "a"}), [], ["unfit", "unfit"]),
         (put(app("t4"), "spec.template.spec", PORT), [stored_pod("web", "a", spec=PORT)], ["busy", "busy"]),
-        (app("t4"), [AVOIDER], ["busy", "unknown"]),
+        (app("t4"), [AVOIDER], ["busy", "busy"]),
         (app("t4", gpus=8), [TAINTED], ["unfit", "unfit"]),
         (app("t4", gpus=8, tolerations=[{"key": "team", "operator": "Exists"}]), [TAINTED], ["ready", "unknown"]),
         (app("t4", gpus=4), [stored_pod("waiting", gpu=1)], ["busy", "unknown"]),

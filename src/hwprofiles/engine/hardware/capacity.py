@@ -12,7 +12,6 @@ from hwprofiles.model.names import NVIDIA_GPU
 from hwprofiles.model.node import Node
 from hwprofiles.model.pod import Pod
 from hwprofiles.model.pod_rules import AffinityTerm, HostPort
-from hwprofiles.model.selectors import selects
 from hwprofiles.model.snapshot import Availability, Snapshot
 
 K = TypeVar("K")
@@ -42,8 +41,6 @@ class Capacity:
         self._anti_affinity: dict[tuple[AffinityTerm, str, bool], int] = {}
         self.host_ports: dict[tuple[HostPort, str, bool], int] = {}
         """Those that are taken, each with its node and whether its pod stays with the node."""
-        self.avoiding_others: dict[tuple[str, str], int] = {}
-        """By topology key and node: the pods whose anti-affinity is about other pods than those like themselves."""
         self.waiting: dict[tuple[str, str], Pod] = {}
         """The pods that the scheduler is trying to place, by namespace and name."""
         self.gpu_shares: dict[str, int] = {}
@@ -201,8 +198,6 @@ class Capacity:
             _tally(self.host_ports, (port, pod.node, pod.stays_with_node), sign)
         for term in pod.anti_affinity:
             _tally(self._anti_affinity, (term, pod.node, pod.stays_with_node), sign)
-            if not selects(term.selector, pod.labels):
-                _tally(self.avoiding_others, (term.topology_key, pod.node), sign)
         for resource in pod.requests:
             if "/" in resource:
                 _tally(self.devices_held, (pod.namespace, pod.node, resource), sign * pod.requests[resource])

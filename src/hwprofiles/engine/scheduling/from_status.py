@@ -4,30 +4,28 @@ A status says what the nodes have at least and at most. We make up a cluster for
 other, and give the verdict on which the two agree.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 
 from msgspec.structs import replace
 
 from hwprofiles.engine.profiles.menu import visible_from
 from hwprofiles.engine.profiles.summary import accelerators_of
+from hwprofiles.engine.quotas.queues import placed_by_flavor
 from hwprofiles.engine.scheduling.evaluation import SchedulingContext
-from hwprofiles.engine.scheduling.made_up_cluster import (
-    NEW_NODES,
-    MadeUpClusters,
-    ProfileNodes,
-    current_status,
-    nodes_of,
-)
 from hwprofiles.engine.scheduling.prediction import FitCode, Gap, Prediction, Verdict
 from hwprofiles.engine.scheduling.profile_quota import without_our_queue
+from hwprofiles.engine.scheduling.room.labels import PUBLIC_KEYS
+from hwprofiles.engine.scheduling.room.made_up_cluster import NEW_NODES, MadeUpClusters, can_be_made_up
+from hwprofiles.engine.scheduling.room.profile_nodes import ProfileNodes, current_status, placement_of
 from hwprofiles.engine.scheduling.shape import PodSet
 from hwprofiles.model.finding import Finding
 from hwprofiles.model.objects import condition_in, list_at, text_at
 from hwprofiles.model.profile import Profile
 from hwprofiles.model.profile_manifest import StoredStatus
+from hwprofiles.model.profile_room import ProfileRoom, room_in
 from hwprofiles.model.snapshot import Snapshot
-from hwprofiles.model.text import quoted
+from hwprofiles.model.text import listed, quoted
 
 Answer = Callable[[Sequence[PodSet], SchedulingContext], Prediction]
 
@@ -56,11 +54,10 @@ def from_status(
     stored = current_status(profiles[-1], snapshot) if profiles else None
     if unseen.verdict is Verdict.UNFIT or stored is None:
         return unseen
-    statuses = [found for each in profiles if (found := nodes_of(each, snapshot))]
+    pod_sets = [replace(each, shape=without_our_queue(each.shape, snapshot)) for each in pod_sets]
+    statuses, others = _statuses_for(pod_sets, profiles, context)
     least = most = None
     if statuses:
-        pod_sets = [replace(each, shape=without_our_queue(each.shape, snapshot)) for each in pod_sets]
-        others = () if all(each.profile for each in pod_sets) else _cpu_nodes(profiles, context)
         if made_up := MadeUpClusters([*statuses, *others], context).least(pod_sets):
             least = answer(*made_up)
         is_ready = least and least.verdict is Verdict.READY
@@ -68,7 +65,7 @@ def from_status(
             most = answer(*made_up)
             most = most if len(made_up[0]) == len(pod_sets) else replace(most, placed=None)
     if agreed := _agreed(least, most, any(each.room.has_unknown_pools for each in statuses)):
-        told = (each for reason in agreed.reasons for each in _without_nodes(reason, stored))
+        told = (each for reason in agreed.reasons for each in _without_nodes(reason, stored, pod_sets))
         gaps = (*(_POOL_MAY_GROW if each.code == Gap.POOLS else each for each in agreed.not_considered), _FROM_STATUS)
         return replace(agreed, pods=unseen.pods, reasons=tuple(dict.fromkeys(told)), not_considered=gaps, room={})
     if too_many := _above_any_node(pod_sets, stored, snapshot, profiles[-1]):
@@ -78,11 +75,26 @@ def from_status(
     return replace(unseen, reasons=reasons, not_considered=(*waiting, *unseen.not_considered))
 
 
-def _cpu_nodes(known: Sequence[Profile], context: SchedulingContext) -> Iterator[ProfileNodes]:
+def _statuses_for(
+    pod_sets: Sequence[PodSet], profiles: Sequence[Profile], context: SchedulingContext
+) -> tuple[list[ProfileNodes], list[ProfileNodes]]:
+    """Those of the pods' profiles, and those in which to look for a role that has no profile."""
     snapshot = context.snapshot
-    others = (each for each in visible_from(context.project or "", snapshot) if each not in known)
-    found = (nodes_of(each, snapshot) for each in others if not accelerators_of(each, snapshot.settings))
-    return islice(filter(None, found), _MOST_CPU_PROFILES)
+    menu = () if all(each.profile for each in pod_sets) else visible_from(context.project or "", snapshot)
+    for_cpus = (each for each in menu if each not in profiles and not accelerators_of(each, snapshot.settings))
+    own, others = list(_rooms(profiles, snapshot)), list(islice(_rooms(for_cpus, snapshot), _MOST_CPU_PROFILES))
+    shapes = [*(each.shape for each in pod_sets), *(placement_of(profile) for profile, _ in (*own, *others))]
+
+    def read(rooms: Iterable[tuple[Profile, ProfileRoom]]) -> list[ProfileNodes]:
+        return list(filter(can_be_made_up, (ProfileNodes(*each, shapes, context) for each in rooms)))
+
+    return read(own), read(others)
+
+
+def _rooms(profiles: Iterable[Profile], snapshot: Snapshot) -> Iterator[tuple[Profile, ProfileRoom]]:
+    for profile in profiles:
+        if (stored := current_status(profile, snapshot)) and (room := room_in(stored.status)):
+            yield placed_by_flavor(profile, snapshot), room
 
 
 def _last_found(stored: StoredStatus) -> list[Finding]:
@@ -108,13 +120,27 @@ def _agreed(least: Prediction | None, most: Prediction | None, has_unknown_pools
     return replace(most, placed=placed, largest_now=None, not_considered=(*gaps, *most.not_considered))
 
 
-def _without_nodes(reason: Finding, stored: StoredStatus) -> list[Finding]:
+def _without_nodes(reason: Finding, stored: StoredStatus, pod_sets: Sequence[PodSet]) -> list[Finding]:
     """The names of the nodes and pools were made up."""
     if reason.code == FitCode.NO_NODES:
         return _last_found(stored) or [Finding(FitCode.PROFILE_STATUS, "No node is open to its profile.")]
     if NEW_NODES in reason.cause:  # The pool is another role's.
         return []
+    if reason.code == FitCode.SELECTOR and (labels := _unreadable_labels(pod_sets)):
+        cause = f"No node of its profile has {listed(labels)}. Change the node selector, or use another profile."
+        return [Finding(reason.code, cause)]
     return [replace(reason, cause=_POOL_CAUSES.get(reason.code, reason.cause), nodes=())]
+
+
+def _unreadable_labels(pod_sets: Sequence[PodSet]) -> list[str]:
+    """What the pods select beside their profiles' labels, if the status cannot say which values the nodes have."""
+    own = {
+        label
+        for each in pod_sets
+        for label in each.shape.selector.items()
+        if not (each.profile and label in each.profile.node_selector.items())
+    }
+    return [] if all(key in PUBLIC_KEYS for key, _ in own) else sorted(map("=".join, own))
 
 
 def _above_any_node(

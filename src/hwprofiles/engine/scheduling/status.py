@@ -3,19 +3,18 @@
 from hwprofiles.engine.hardware.accelerators import is_open_to
 from hwprofiles.engine.hardware.capacity import Capacity
 from hwprofiles.engine.hardware.gpu_memory import status_fields
-from hwprofiles.engine.profiles.menu import visible_from
 from hwprofiles.engine.profiles.summary import accelerators_of
 from hwprofiles.engine.quotas.queues import placed_by_flavor
 from hwprofiles.engine.scheduling.prediction import FitCode, Prediction, Verdict
 from hwprofiles.engine.scheduling.profile_fit import fit
-from hwprofiles.engine.scheduling.room import PublicNames, room_of
+from hwprofiles.engine.scheduling.room.survey import Rooms
 from hwprofiles.model.finding import Fix
 from hwprofiles.model.network import is_network_device
 from hwprofiles.model.node import Node
 from hwprofiles.model.objects import Json, condition, list_at, set_conditions
 from hwprofiles.model.profile import Profile, profile_label
 from hwprofiles.model.profile_manifest import StoredStatus
-from hwprofiles.model.profile_room import ProfileRoom, packed_room, room_in
+from hwprofiles.model.profile_room import packed_room
 from hwprofiles.model.snapshot import Snapshot
 
 
@@ -24,17 +23,11 @@ class Statuses:
 
     def __init__(self, capacity: Capacity, snapshot: Snapshot) -> None:
         self._capacity, self._snapshot = capacity, snapshot
-        self._public: dict[str, PublicNames] = {}
+        self._rooms = Rooms(capacity, snapshot)
         self._use: dict[tuple[str, str], list[int]] = {}
         """By a profile's namespace and label: how many pods each project that uses it has."""
         for (namespace, label, _), pods in capacity.profile_pods.items():
             self._use.setdefault((namespace, label), []).append(pods)
-
-    def _room(self, profile: Profile) -> str:
-        snapshot, namespace = self._snapshot, profile.namespace
-        if namespace not in self._public:
-            self._public[namespace] = PublicNames.of(visible_from(namespace, snapshot), snapshot)
-        return packed_room(room_of(profile, self._public[namespace], self._capacity, snapshot))
 
     def of(self, profile: Profile, before: Json, now: str) -> Json:
         """Equal to `before` when nothing has changed."""
@@ -61,7 +54,7 @@ class Statuses:
             **({} if answer.placed is None else {"fitsNow": answer.placed}),
             **status_fields(profile, snapshot),
             **({"networkDevices": devices} if (devices := network_devices(placed, snapshot)) else {}),
-            **({"room": self._room(placed)} if has_room else {}),
+            **({"room": packed_room(self._rooms.of(placed))} if has_room else {}),
             "pods": sum(pods),
             "projects": len(pods),
             "conditions": set_conditions(list_at(before, "conditions"), conditions, profile.generation, now),
@@ -96,11 +89,4 @@ def _for_everyone(answer: Prediction) -> str:
 
 def is_urgent(status: Json, before: Json) -> bool:
     """Whether someone may be waiting for this change, as opposed to counts that have moved."""
-
-    def labels(of: Json) -> set[tuple[str, str]]:
-        """A member takes a label that a new profile selects to be in the other profiles' statuses too."""
-        room = room_in(of) or ProfileRoom()
-        return {pair for group in room.nodes for pair in group.labels.items()}
-
-    is_new = any(status[field] != before.get(field) for field in ("observedGeneration", "verdict"))
-    return is_new or not labels(status) <= labels(before)
+    return any(status[field] != before.get(field) for field in ("observedGeneration", "verdict"))

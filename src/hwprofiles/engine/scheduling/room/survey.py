@@ -1,26 +1,32 @@
-"""Writes a profile's `status.room`. `made_up_cluster` reads it."""
+"""Writes a profile's `status.room`. `profile_nodes` reads it."""
 
 import re
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
+from itertools import chain
+from operator import attrgetter
 from typing import NamedTuple, Self
 
 from msgspec.structs import replace
 
 from hwprofiles.engine.hardware.capacity import Capacity
-from hwprofiles.engine.hardware.clouds import CAPACITY_TYPE_LABELS, CLOUD_MODEL_LABELS, INSTANCE_TYPE
 from hwprofiles.engine.hardware.device_selectors import SelectorError
 from hwprofiles.engine.hardware.index import Group
 from hwprofiles.engine.hardware.resource_slices import DevicePools, Offer
+from hwprofiles.engine.profiles.menu import visible_from
 from hwprofiles.engine.quotas.queues import placed_by_flavor
 from hwprofiles.engine.scheduling.dra.requests import DeviceRequests, as_admitted
 from hwprofiles.engine.scheduling.pools import Pools
 from hwprofiles.engine.scheduling.prediction import UNLIMITED
+from hwprofiles.engine.scheduling.room.anti_affinity import RunningTerms
+from hwprofiles.engine.scheduling.room.digests import ProjectNames
+from hwprofiles.engine.scheduling.room.labels import written_labels
 from hwprofiles.engine.scheduling.shape import PodShape
 from hwprofiles.engine.scheduling.waiting_pods import awaited_nodes, placeable, placement_of
 from hwprofiles.engine.workloads.device_names import DeviceNames
 from hwprofiles.model.amounts import PODS, Amounts, added, written
+from hwprofiles.model.cluster import Namespace
 from hwprofiles.model.dra import Attribute, Device, DeviceClass, SemanticVersion, class_resource
 from hwprofiles.model.node import Node
 from hwprofiles.model.objects import Json
@@ -38,19 +44,6 @@ from hwprofiles.model.snapshot import Snapshot
 from hwprofiles.model.syntax import is_device
 from hwprofiles.model.taints import Taint
 
-# Kubernetes, the clouds and the vendors set these from the hardware, so they name no project and no node.
-PUBLIC_LABELS = (
-    "topology.kubernetes.io/zone",
-    "topology.kubernetes.io/region",
-    "kubernetes.io/arch",
-    "kubernetes.io/os",
-    "nvidia.com/gpu.product",
-    "nvidia.com/gpu.memory",
-    "amd.com/gpu.product-name",
-    INSTANCE_TYPE,
-    *CLOUD_MODEL_LABELS,
-    *CAPACITY_TYPE_LABELS,
-)
 HIDDEN = "(hidden)"
 """Stands for a taint's key or value. No real one has brackets."""
 
@@ -78,9 +71,6 @@ class PublicNames(NamedTuple):
         labels = (pair for profile in placed for pair in profile.node_selector.items())
         return cls(frozenset(labels), frozenset(taints.union((each.key, "") for each in tolerations)))
 
-    def shown_labels(self, labels: Mapping[str, str]) -> dict[str, str]:
-        return {key: labels[key] for key in PUBLIC_LABELS if key in labels} | dict(sorted(self.labels & labels.items()))
-
     def shown_taint(self, taint: Taint, *, is_for_device: bool) -> Taint:
         if not (is_for_device or (taint.key, "") in self.taints):
             return Taint(HIDDEN, HIDDEN, taint.effect)
@@ -97,40 +87,60 @@ class _Likeness(NamedTuple):
 
     free_devices: tuple[int, ...]
     resources: tuple[str, ...]
-    labels: tuple[tuple[str, str], ...]
     taints: tuple[Taint, ...]
     ports: tuple[tuple[bool, str], ...]
     devices: tuple[DeviceCount, ...]
     is_contested: bool
 
 
-def room_of(profile: Profile, public: PublicNames, capacity: Capacity, snapshot: Snapshot) -> ProfileRoom:
-    shape = as_admitted(
-        replace(PodShape.of_profile(profile, settings=snapshot.settings), namespace=profile.namespace), snapshot
-    )
-    names = DeviceNames(snapshot)
-    classes = {*filter(None, map(names.class_of, shape.bounds)), *DeviceRequests(shape, snapshot).classes}
-    if profile.claim_template:  # Each project has its own template, which may name any class.
-        classes |= {each.name for each in snapshot.all(DeviceClass) if names.is_accelerator(class_resource(each.name))}
-    needed = tuple(name for name, (least, _) in shape.bounds.items() if least and is_device(name) and not classes)
+class Rooms:
+    """For one round over the profiles. What their rooms share is worked out once."""
 
-    def survey() -> ProfileRoom:
-        return _Survey(shape, needed, sorted(classes), public, capacity, snapshot).room()
+    def __init__(self, capacity: Capacity, snapshot: Snapshot) -> None:
+        self._capacity, self._snapshot = capacity, snapshot
+        self._projects = ProjectNames(snapshot.all(Namespace), snapshot)
+        self._terms = RunningTerms(capacity, snapshot, self._projects)
+        self._public: dict[str, PublicNames] = {}
+        self._surveyed: dict[object, ProfileRoom] = {}
 
-    # Many profiles select the same nodes. Devices change while the nodes and pods stay the same, so those are not kept.
-    key = ("room", *shape.selector.items(), shape.tolerations, needed, public)
-    room = survey() if classes else capacity.cached(key, survey)
-    tolerates = bool(capacity.tolerates_devices)
-    offers = Pools(snapshot, capacity).offers(shape.tolerating_devices() if tolerates else shape)
-    new_nodes = []
-    for offer in offers:
-        labels = None if offer.labels is None else public.shown_labels(offer.labels)
-        for place, (free, nodes) in enumerate(sorted(offer.sizes, key=lambda size: -size[0].get("cpu", 0))):
-            new = NewNodes(allocatable=written(free), labels=labels, count=_limit(nodes), shares_limit=place > 0)
-            new_nodes.append(new)
-    new_nodes += (NewNodes(count=_limit(offer.room)) for offer in offers if offer.gap and offer.room)
-    is_unknown = any(offer.reason is None for offer in offers)
-    return replace(room, new_nodes=tuple(new_nodes), has_unknown_pools=is_unknown, tolerates_devices=tolerates)
+    def of(self, profile: Profile) -> ProfileRoom:
+        snapshot, namespace = self._snapshot, profile.namespace
+        if namespace not in self._public:
+            self._public[namespace] = PublicNames.of(visible_from(namespace, snapshot), snapshot)
+        public, shape = self._public[namespace], PodShape.of_profile(profile, settings=snapshot.settings)
+        shape = as_admitted(replace(shape, namespace=namespace), snapshot)
+        names = DeviceNames(snapshot)
+        classes = {*filter(None, map(names.class_of, shape.bounds)), *DeviceRequests(shape, snapshot).classes}
+        if profile.claim_template:  # Each project has its own template, which may name any class.
+            known = (each.name for each in snapshot.all(DeviceClass))
+            classes |= {name for name in known if names.is_accelerator(class_resource(name))}
+        needed = tuple(name for name, (least, _) in shape.bounds.items() if least and is_device(name) and not classes)
+
+        # Many profiles select the same nodes.
+        key = (*shape.selector.items(), shape.tolerations, needed, frozenset(classes), public)
+        if key not in self._surveyed:
+            room, nodes = _Survey(shape, needed, sorted(classes), public, self._capacity, snapshot).room()
+            labels = written_labels(nodes, shape.selector, public.labels, self._projects)
+            self._surveyed[key] = replace(room, labels=labels, anti_affinity=self._terms.on(nodes))
+        return self._with_pools(self._surveyed[key], shape, public)
+
+    def _with_pools(self, room: ProfileRoom, shape: PodShape, public: PublicNames) -> ProfileRoom:
+        tolerates = bool(self._capacity.tolerates_devices)
+        offers = Pools(self._snapshot, self._capacity).offers(shape.tolerating_devices() if tolerates else shape)
+        new_nodes, labels = [], []
+        for offer in offers:
+            for place, (free, nodes) in enumerate(sorted(offer.sizes, key=lambda size: -size[0].get("cpu", 0))):
+                new = NewNodes(allocatable=written(free), count=_limit(nodes), shares_limit=place > 0)
+                new_nodes.append(replace(new, has_labels=offer.labels is not None))
+                labels.append(offer.labels or {})
+        new_nodes += (NewNodes(count=_limit(each.room), has_labels=False) for each in offers if each.gap and each.room)
+        return replace(
+            room,
+            new_nodes=tuple(new_nodes),
+            new_labels=written_labels(labels, shape.selector, public.labels, self._projects),
+            has_unknown_pools=any(offer.reason is None for offer in offers),
+            tolerates_devices=tolerates,
+        )
 
 
 class _Survey:
@@ -150,17 +160,19 @@ class _Survey:
         self._kinds: dict[_DeviceKey, int] = {}
         self._is_complete = True
         self._ports = capacity.cached("host ports", lambda: _ports_by_node(capacity))
-        self._contested = capacity.cached("avoided nodes", lambda: set(_avoided_nodes(capacity))).copy()
+        self._contested = set[str]()
         self._awaited: dict[str, Amounts] = {}
         for waiting in placeable(capacity, snapshot):
+            may_close_nodes = waiting.shape.claims or waiting.shape.host_ports or waiting.shape.anti_affinity
             for node, room in placement_of(waiting, capacity, snapshot).room.items():
                 self._awaited[node] = added(
                     self._awaited.get(node, {}), waiting.shape.requests, min(room, waiting.pods)
                 )
-                self._contested.update([node] if room and (waiting.shape.claims or waiting.shape.host_ports) else ())
+                self._contested.update([node] if room and may_close_nodes else ())
 
-    def room(self) -> ProfileRoom:
-        shape, alike = self._shape, dict[_Likeness, Counter[_Row]]()
+    def room(self) -> tuple[ProfileRoom, list[Mapping[str, str]]]:
+        """And the labels of its nodes, in the order of its groups."""
+        shape, alike = self._shape, dict[_Likeness, dict[_Row, list[Node]]]()
         settings, has_tainted, has_waiting = self._snapshot.settings, False, False
         for group in self._capacity.index.groups(shape.selector):
             node = group.sample
@@ -172,32 +184,26 @@ class _Survey:
                 continue
             has_waiting |= not awaited_nodes(self._capacity, self._snapshot).isdisjoint(group.names)
             taints = {self._public.shown_taint(each, is_for_device=each in for_devices) for each in node.taints}
-            for likeness, row in self._rows(group, tuple(sorted(taints, key=str))):
-                alike.setdefault(likeness, Counter())[row] += 1
-        # Where the groups do not suffice for both, exact amounts matter more than labels.
-        if not (has_labels := sum(map(len, alike.values())) <= MOST_GROUPS or len(alike) <= MOST_GROUPS // 4):
-            merged: dict[_Likeness, Counter[_Row]] = {}
-            for likeness, rows in alike.items():
-                merged.setdefault(likeness._replace(labels=()), Counter()).update(rows)
-            alike = merged
+            for each, likeness, row in self._rows(group, tuple(sorted(taints, key=str))):
+                alike.setdefault(likeness, {}).setdefault(row, []).append(each)
         kept = sorted(alike, key=_most_free_first)[:MOST_GROUPS]
-        parts = _split([_Part(likeness, sorted(alike[likeness].elements())) for likeness in kept])
-        return ProfileRoom(
-            nodes=tuple(part.as_group(shape.selector) for part in parts),
+        parts = _split([_Part(likeness, alike[likeness]) for likeness in kept])
+        room = ProfileRoom(
+            nodes=tuple(part.as_group() for part in parts),
             needed=tuple(self._needed),
             device_classes=tuple(each.name for each in self._classes),
             device_kinds=tuple(map(_as_kind, self._kinds)),
-            has_labels=has_labels,
             is_complete=self._is_complete and len(kept) == len(alike),
             has_tainted_nodes=has_tainted,
             has_waiting_pods=has_waiting,
         )
+        # Nodes with similar names have similar labels, so in this order the masks pack well.
+        return room, [each.labels for part in parts for each in sorted(part.nodes, key=attrgetter("name"))]
 
-    def _rows(self, group: Group, taints: tuple[Taint, ...]) -> Iterator[tuple[_Likeness, _Row]]:
+    def _rows(self, group: Group, taints: tuple[Taint, ...]) -> Iterator[tuple[Node, _Likeness, _Row]]:
         sample, capacity = group.sample, self._capacity
         resources = tuple(sorted(sample.allocatable, key=lambda name: (not is_device(name), name)))
         devices = sum(map(is_device, resources))
-        shown = capacity.cached(("shown labels", self._public.labels), dict[str, tuple[tuple[str, str], ...]])
         now, ever = (
             zip(*(capacity.free(group, name, ever=each) for name in resources), strict=True) for each in (False, True)
         )
@@ -205,12 +211,10 @@ class _Survey:
             least = free
             if taken := self._awaited.get(node.name):
                 least = tuple(max(0, has - taken.get(name, 0)) for name, has in zip(resources, free, strict=True))
-            if node.name not in shown:
-                shown[node.name] = tuple(self._public.shown_labels(node.labels).items())
-            labels, ports = shown[node.name], tuple(self._ports.get(node.name, ()))
+            ports = tuple(self._ports.get(node.name, ()))
             is_contested = node.name in self._contested or bool(node.hami_register)
-            likeness = _Likeness(free[:devices], resources, labels, taints, ports, self._devices(node), is_contested)
-            yield likeness, (*least, *free, *allocatable)
+            likeness = _Likeness(free[:devices], resources, taints, ports, self._devices(node), is_contested)
+            yield node, likeness, (*least, *free, *allocatable)
 
     def _devices(self, node: Node) -> tuple[DeviceCount, ...]:
         if (pools := self._pools) is None:
@@ -238,35 +242,25 @@ def _ports_by_node(capacity: Capacity) -> dict[str, list[tuple[bool, str]]]:
     return ports
 
 
-def _avoided_nodes(capacity: Capacity) -> Iterator[str]:
-    """The nodes that some pod's anti-affinity may close to the pods of another workload."""
-    domains: dict[str, set[str | None]] = {}
-    for key, name in capacity.avoiding_others:
-        if (node := capacity.node(name)) and key in node.labels:
-            domains.setdefault(key, set()).add(node.labels[key])
-    for key, values in domains.items():
-        yield from (node.name for node in capacity.index.nodes if node.labels.get(key) in values)
-
-
 class _Part:
     """Nodes that are alike but for their amounts."""
 
-    def __init__(self, likeness: _Likeness, rows: list[_Row]) -> None:
+    def __init__(self, likeness: _Likeness, rows: Mapping[_Row, list[Node]]) -> None:
         self.likeness, self.rows = likeness, rows
+        self.nodes = list(chain.from_iterable(rows.values()))
         columns = list(zip(*rows, strict=True))
         self.least, self.most = list(map(min, columns)), list(map(max, columns))
         spreads = [(most - least) / (most or 1) for least, most in zip(self.least, self.most, strict=True)]
         self.widest = spreads.index(max(spreads))
         has_no_device_free = likeness.free_devices and not any(likeness.free_devices)
-        self.inexactness = max(spreads) * (1 if has_no_device_free else len(rows))
+        self.inexactness = max(spreads) * (1 if has_no_device_free else len(self.nodes))
 
     def halves(self) -> list["_Part"]:
         middle = (self.least[self.widest] + self.most[self.widest]) // 2
         sides = ([row for row in self.rows if (row[self.widest] > middle) is side] for side in (True, False))
-        return [_Part(self.likeness, rows) for rows in sides]
+        return [_Part(self.likeness, {row: self.rows[row] for row in rows}) for rows in sides]
 
-    def as_group(self, selected: Container[str]) -> NodeGroup:
-        """Without the labels that its profile selects, which all its nodes have."""
+    def as_group(self) -> NodeGroup:
         likeness = self.likeness
 
         def third(bounds: list[int], place: int) -> Amounts:
@@ -274,12 +268,11 @@ class _Part:
 
         free, allocatable = third(self.least, 0), third(self.least, 2)
         return NodeGroup(
-            count=len(self.rows),
+            count=len(self.nodes),
             allocatable=written(allocatable),
             free=written(free),
             allocatable_at_most=written(dict(sorted(third(self.most, 2).items() - allocatable.items()))),
             free_at_most=written(dict(sorted(third(self.most, 1).items() - free.items()))),
-            labels={key: value for key, value in likeness.labels if key not in selected},
             taints=likeness.taints,
             host_ports=tuple(port for stays, port in likeness.ports if not stays),
             daemon_host_ports=tuple(port for stays, port in likeness.ports if stays),

@@ -5,27 +5,25 @@ Profiles may share nodes. A node that an earlier status has is left out of the l
 
 import dataclasses
 from collections.abc import Iterator, Sequence
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 import msgspec
 from msgspec.structs import asdict, replace
 
 from hwprofiles.engine.hardware.capacity import Capacity
-from hwprofiles.engine.profiles.menu import is_global, scope_of
-from hwprofiles.engine.quotas.queues import placed_by_flavor
+from hwprofiles.engine.profiles.menu import is_global
 from hwprofiles.engine.scheduling.dra.requests import DeviceRequests
 from hwprofiles.engine.scheduling.evaluation import SchedulingContext
-from hwprofiles.engine.scheduling.room import HIDDEN, PUBLIC_LABELS, PublicNames, is_named_after_device
-from hwprofiles.engine.scheduling.shape import ALWAYS_TOLERATED, PodSet, PodShape
+from hwprofiles.engine.scheduling.room.profile_nodes import ProfileNodes, SeenGroup, identity
+from hwprofiles.engine.scheduling.room.survey import HIDDEN
+from hwprofiles.engine.scheduling.shape import PodSet
 from hwprofiles.model.amounts import Amounts, added, amounts_of, written
 from hwprofiles.model.dra import AllocatedDevice, Allocation, AnyResourceClaim, Device, ResourceClaim, ResourceSlice
 from hwprofiles.model.karpenter import KarpenterPool
 from hwprofiles.model.node import Node
 from hwprofiles.model.pod import Pod
-from hwprofiles.model.pod_rules import HostPort
-from hwprofiles.model.profile import Profile
-from hwprofiles.model.profile_manifest import StoredStatus
-from hwprofiles.model.profile_room import NodeGroup, ProfileRoom, room_in
+from hwprofiles.model.pod_rules import AffinityTerm, HostPort
+from hwprofiles.model.profile_room import DeviceKind
 from hwprofiles.model.selectors import Requirement, equal_to
 from hwprofiles.model.settings import NodePool
 from hwprofiles.model.snapshot import Snapshot, Table
@@ -33,99 +31,29 @@ from hwprofiles.model.taints import Taint, Toleration
 
 NEW_NODES = "hwprofiles.dev/new-nodes"
 """The label and the taint that keep a made-up pool for one pod set."""
+_IDENTITY = "hwprofiles.dev/identity"
+"""The label by which a made-up pod's anti-affinity selects the pods in question."""
+_DOMAIN = "topology domain"
+"""A label that differs on every made-up node. The status has spread each anti-affinity over its domains already."""
 
 
-def current_status(profile: Profile, snapshot: Snapshot) -> StoredStatus | None:
-    stored = snapshot.get(StoredStatus, profile.name, profile.namespace)
-    return stored if stored and stored.is_current else None
+class _Nodes(msgspec.Struct, frozen=True):
+    groups: Sequence[SeenGroup]
+    device_kinds: tuple[DeviceKind, ...] = ()
+    tolerates_devices: bool = False
+
+    @classmethod
+    def of(cls, status: ProfileNodes, groups: Sequence[SeenGroup]) -> "_Nodes":
+        return cls(groups, status.room.device_kinds, status.room.tolerates_devices)
 
 
-def nodes_of(profile: Profile, snapshot: Snapshot) -> "ProfileNodes | None":
-    """None if its `room` is missing, or cannot be read."""
-    stored = current_status(profile, snapshot)
-    if (room := room_in(stored.status) if stored else None) is None:
-        return None
+def can_be_made_up(status: ProfileNodes) -> bool:
+    """False if some amount, port or device in it cannot be read."""
     try:
-        _cluster(msgspec.json.encode([room]), (), False)
+        _cluster(msgspec.json.encode([_Nodes.of(status, status.groups)]), (), False)
     except (ValueError, IndexError):
-        return None
-    return ProfileNodes(placed_by_flavor(profile, snapshot), room, snapshot)
-
-
-class ProfileNodes:
-    """What one profile's status says about its nodes, and what it hides."""
-
-    def __init__(self, profile: Profile, room: ProfileRoom, snapshot: Snapshot) -> None:
-        self.profile, self.room, self._snapshot = profile, room, snapshot
-        self.groups = [replace(each, labels={**each.labels, **profile.node_selector}) for each in room.nodes]
-        self.placement = PodShape(requests={}, selector=profile.node_selector, tolerations=profile.tolerations)
-
-    @cached_property
-    def _public(self) -> PublicNames:
-        """The controller has not seen a profile that has no status yet."""
-        snapshot = self._snapshot
-        visible = (
-            each for ns in scope_of(self.profile.namespace, snapshot.settings) for each in snapshot.all(Profile, ns)
-        )
-        return PublicNames.of((each for each in visible if current_status(each, snapshot)), snapshot)
-
-    def shows(self, rule: Requirement) -> bool:
-        if rule.key in self.profile.node_selector or (self.room.has_labels and rule.key in PUBLIC_LABELS):
-            return True
-        names_values = self.room.has_labels and rule.operator in ("In", "NotIn")
-        return names_values and all((rule.key, value) in self._public.labels for value in rule.values)
-
-    def shows_labels_for(self, shape: PodShape) -> bool:
-        in_rules = (each for rule in shape.node_rules for term in rule.terms for each in term)
-        return all(map(self.shows, (*equal_to(shape.selector), *in_rules)))
-
-    def shows_devices_for(self, shape: PodShape) -> bool:
-        requests = DeviceRequests(shape, self._snapshot)
-        classes = {*requests.classes, *(each.alternatives[0].device_class for each in requests.by_name.values())}
-        return classes.issubset(self.room.device_classes) and not (requests.allocated or shape.shared_gpus)
-
-    def hides_taint_for(self, shape: PodShape, taint: Taint) -> bool:
-        """Whether the pod may tolerate the real taint that stands behind this one."""
-        named = (own for own in shape.tolerations if taint.value == HIDDEN and taint.key in (own.key, HIDDEN))
-        return any((own.key, own.value) not in self._public.taints for own in named)
-
-    def rules_out(self, shape: PodShape, group: NodeGroup) -> bool:
-        """Whether the status proves that the pod cannot go there."""
-        lacking = (rule for rule in equal_to(shape.selector) if not rule.holds_for(group.labels))
-        taints = shape.tolerating_devices().untolerated(group.taints)
-        return any(map(self.shows, lacking)) or not all(self.hides_taint_for(shape, each) for each in taints)
-
-    def decided_for(self, shape: PodShape, groups: Sequence[NodeGroup]) -> list[NodeGroup]:
-        """The groups whose made-up nodes take the pod exactly if the real ones do."""
-        is_shown = self.shows_labels_for(shape) and self.shows_devices_for(shape)
-        return [
-            group
-            for group in groups
-            if (is_shown and not any(self.hides_taint_for(shape, each) for each in shape.untolerated(group.taints)))
-            or self.rules_out(shape, group)
-        ]
-
-    def is_shared_with(self, other: "ProfileNodes", group: NodeGroup) -> bool | None:
-        """Whether the other profile has the nodes of this group too. None if that is hidden."""
-        settings = self._snapshot.settings
-        closing = (each for each in group.taints if not is_named_after_device(each, group.allocatable, settings))
-        group = replace(group, taints=tuple(closing))
-        if self.rules_out(other.placement, group) or not group.allocatable.keys() >= {*other.room.needed}:
-            return False
-        return True if self.decided_for(other.placement, [group]) else None
-
-    def is_tolerated_by(self, shape: PodShape) -> bool:
-        return all(any(own.covers(given) for own in shape.tolerations) for given in self.profile.tolerations)
-
-    def holds_all_nodes_for(self, shape: PodShape) -> bool:
-        """Whether the pod can reach no node that the status leaves out."""
-        for_devices = replace(shape, tolerations=()).tolerating_devices().tolerations
-        usual = (*self.profile.tolerations, *ALWAYS_TOLERATED, *for_devices)
-        tolerates_more = not all(any(given.covers(own) for given in usual) for own in shape.tolerations)
-        is_selected = self.profile.node_selector.items() <= shape.selector.items()
-        is_complete = self.room.is_complete and not (tolerates_more and self.room.has_tainted_nodes)
-        is_selected &= shape.requests.keys() >= {*self.room.needed}
-        return is_complete and is_selected and self.shows_devices_for(shape) and not shape.queue
+        return False
+    return True
 
 
 class MadeUpClusters:
@@ -139,6 +67,8 @@ class MadeUpClusters:
 
     def least(self, pod_sets: Sequence[PodSet]) -> tuple[list[PodSet], SchedulingContext] | None:
         """Pods that fit here do fit. None if they have rules about which the statuses say nothing."""
+        if any(each.may_close_more for each in self._statuses):
+            return None
         for pod_set in pod_sets:
             shape, own = pod_set.shape, self._status_of(pod_set)
             is_hidden = own and not (own.shows_labels_for(shape) and own.shows_devices_for(shape))
@@ -153,7 +83,7 @@ class MadeUpClusters:
                 groups = status.decided_for(pod_set.shape, groups)
             reaching = [each for each in reaching if not status.holds_all_nodes_for(each.shape)]
             groups = _without_roomiest(groups, ended if status.room.has_waiting_pods else 0)
-            rooms.append(replace(status.room, nodes=tuple(groups)))
+            rooms.append(_Nodes.of(status, groups))
         return self._placed_in([*rooms, *self._rooms_of_ended(pod_sets)], pod_sets, is_most=False)
 
     def most(self, pod_sets: Sequence[PodSet]) -> tuple[list[PodSet], SchedulingContext] | None:
@@ -167,14 +97,14 @@ class MadeUpClusters:
         rooms = []
         for status in self._statuses:
             kinds = tuple(replace(kind, tainted=kind.tainted and not tolerates) for kind in status.room.device_kinds)
-            rooms.append(replace(status.room, nodes=tuple(self._new_groups(status, is_most=True)), device_kinds=kinds))
+            rooms.append(replace(_Nodes.of(status, self._new_groups(status, is_most=True)), device_kinds=kinds))
         return self._placed_in(rooms, relaxed, is_most=True)
 
     def _status_of(self, pod_set: PodSet) -> ProfileNodes | None:
         key = pod_set.profile and pod_set.profile.key
         return next((each for each in self._statuses if each.profile.key == key), None)
 
-    def _new_groups(self, status: ProfileNodes, *, is_most: bool) -> list[NodeGroup]:
+    def _new_groups(self, status: ProfileNodes, *, is_most: bool) -> list[SeenGroup]:
         """Without the nodes of earlier statuses. Where that is hidden, the least has them once and the most twice."""
         groups = status.groups
         for earlier in self._statuses[: self._statuses.index(status)]:
@@ -201,7 +131,7 @@ class MadeUpClusters:
 
         selector = {rule.key: rule.values[0] for rule in equal_to(shape.selector) if is_shown(rule)}
         rules = [rule for rule in shape.node_rules if all(is_shown(each) for term in rule.terms for each in term)]
-        may_get_any_label = any(new.labels is None for new in own.room.new_nodes)
+        may_get_any_label = any(not new.has_labels for new in own.room.new_nodes)
         hidden = {
             Toleration(taint.key, "Equal", HIDDEN): None
             for status in self._statuses
@@ -213,19 +143,20 @@ class MadeUpClusters:
         shape = replace(shape, tolerations=(*shape.tolerations, *hidden), affinity=(), anti_affinity=(), spread=())
         return replace(pod_set, shape=shape)
 
-    def _rooms_of_ended(self, pod_sets: Sequence[PodSet]) -> Iterator[ProfileRoom]:
+    def _rooms_of_ended(self, pod_sets: Sequence[PodSet]) -> Iterator[_Nodes]:
         """Its old pods leave room that nothing else takes, unless others wait or their nodes are cordoned by now."""
         status, *others = self._statuses
         suits_all = all(status.is_tolerated_by(each.shape) and not each.shape.node_rules for each in pod_sets)
+        suits_all &= not any(each.closed_to for each in status.groups)
         if others or status.room.has_waiting_pods or status.room.has_tainted_nodes or not suits_all:
             return
         for old in self._context.ended:
             if self._status_of(old) and status.holds_all_nodes_for(old.shape):
                 amounts, labels = written(old.shape.requests), dict(old.shape.selector)
-                yield ProfileRoom(nodes=(NodeGroup(count=old.count, allocatable=amounts, free=amounts, labels=labels),))
+                yield _Nodes([SeenGroup(count=old.count, allocatable=amounts, free=amounts, labels=labels)])
 
     def _placed_in(
-        self, rooms: Sequence[ProfileRoom], pod_sets: Sequence[PodSet], *, is_most: bool
+        self, rooms: Sequence[_Nodes], pod_sets: Sequence[PodSet], *, is_most: bool
     ) -> tuple[list[PodSet], SchedulingContext]:
         context, snapshot = self._context, self._context.snapshot
         freed: Amounts = {}
@@ -240,7 +171,8 @@ class MadeUpClusters:
         for number, pod_set in enumerate(pod_sets):
             pools += self._pools(pod_set, str(number), is_most=is_most)
             tolerations = (*pod_set.shape.tolerations, Toleration(NEW_NODES, "Equal", str(number)))
-            tolerating.append(replace(pod_set, shape=replace(pod_set.shape, tolerations=tolerations)))
+            labels = {**pod_set.shape.labels, _IDENTITY: identity(pod_set.shape)}
+            tolerating.append(replace(pod_set, shape=replace(pod_set.shape, tolerations=tolerations, labels=labels)))
         snapshot = snapshot.with_objects(replace(snapshot.settings, node_pools=tuple(pools)))
         return tolerating, dataclasses.replace(context, capacity=capacity, snapshot=snapshot)
 
@@ -250,14 +182,15 @@ class MadeUpClusters:
             return
         shape, selector = pod_set.shape, status.profile.node_selector
         for place, new in enumerate(status.room.new_nodes):
-            has_labels = new.labels is not None or shape.label_keys <= selector.keys()
+            has_labels = new.has_labels or shape.label_keys <= selector.keys()
             if is_most or (has_labels and status.is_tolerated_by(shape) and not new.shares_limit):
-                labels = {**(shape.selector if new.labels is None else new.labels), **selector, NEW_NODES: str(place)}
+                own = status.labels_of_new(place) if new.has_labels else shape.selector
+                labels = {**own, **selector, NEW_NODES: str(place)}
                 taints, size = (Taint(NEW_NODES, number, "NoSchedule"),), new.allocatable or written(shape.requests)
                 yield NodePool(status.profile.name, labels, taints, dict(size), new.count)
 
 
-def _without_roomiest(groups: Sequence[NodeGroup], nodes: int) -> list[NodeGroup]:
+def _without_roomiest(groups: Sequence[SeenGroup], nodes: int) -> list[SeenGroup]:
     """A waiting pod may take all of a node on which an old pod ends. The groups come with the most room first."""
     left = []
     for group in groups:
@@ -271,19 +204,22 @@ def _cluster(
     encoded: bytes, freed: tuple[tuple[str, int], ...], is_most: bool
 ) -> tuple[Capacity, Table[ResourceSlice], list[AnyResourceClaim]]:
     """`freed` is what the pods that end first hold. Their nodes are not known, so every node gets it."""
-    rooms = msgspec.json.decode(encoded, type=list[ProfileRoom])
+    rooms = msgspec.json.decode(encoded, type=list[_Nodes])
     nodes: list[Node] = []
     pods, slices, held = [], [], []
-    for room, group in ((each, group) for each in rooms for group in each.nodes):
+    for room, group in ((each, group) for each in rooms for group in each.groups):
         allocatable = amounts_of(group.allocatable | (group.allocatable_at_most if is_most else {}))
         free = added(amounts_of(group.free | (group.free_at_most if is_most else {})), dict(freed))
         used = {name: amount - free.get(name, 0) for name, amount in allocatable.items() if amount > free.get(name, 0)}
         ports, daemon_ports = (tuple(map(HostPort.parse, each)) for each in (group.host_ports, group.daemon_host_ports))
         devices = list(_devices(group, room, is_freed=bool(freed)))
+        leaving = Pod(name="", host_ports=ports, anti_affinity=_avoiding(group, False)) if not freed else Pod(name="")
+        daemon = Pod(name="", owner_kind="DaemonSet", host_ports=daemon_ports, anti_affinity=_avoiding(group, True))
         for name in (f"node-{len(nodes)}" for _ in range(group.count)):
-            nodes.append(Node(name=name, labels=group.labels, taints=group.taints, allocatable=allocatable))
-            pods.append(Pod(name=name, node=name, requests=used, host_ports=() if freed else ports))
-            pods.append(Pod(name=f"{name}-daemon", node=name, owner_kind="DaemonSet", host_ports=daemon_ports))
+            labels = {**group.labels, _DOMAIN: name} if group.closed_to else group.labels
+            nodes.append(Node(name=name, labels=labels, taints=group.taints, allocatable=allocatable))
+            pods.append(replace(leaving, name=name, node=name, requests=used))
+            pods.append(replace(daemon, name=f"{name}-daemon", node=name))
             for driver in dict.fromkeys(driver for driver, _, _ in devices):
                 own = tuple(device for each, device, _ in devices if each == driver)
                 slices.append(ResourceSlice(name=f"{name}-{driver}", driver=driver, node=name, pool=name, devices=own))
@@ -293,7 +229,12 @@ def _cluster(
     return capacity, Table(slices), held
 
 
-def _devices(group: NodeGroup, room: ProfileRoom, *, is_freed: bool) -> Iterator[tuple[str, Device, bool]]:
+def _avoiding(group: SeenGroup, for_ever: bool) -> tuple[AffinityTerm, ...]:
+    avoided = (each for each, stays in group.closed_to if stays is for_ever)
+    return tuple(AffinityTerm(_DOMAIN, equal_to({_IDENTITY: each}), (), ()) for each in avoided)
+
+
+def _devices(group: SeenGroup, room: _Nodes, *, is_freed: bool) -> Iterator[tuple[str, Device, bool]]:
     """Each with its driver, and whether it is held."""
     for each in group.devices:
         kind = room.device_kinds[each.kind]

@@ -1,0 +1,1 @@
+"""A profile's `status.room`, from which people who may not list nodes get their predictions."""
