@@ -1,5 +1,6 @@
 """Creates a random case's pods and workloads, and waits until the real scheduler has decided on all of them."""
 
+import json
 from collections import Counter
 from functools import partial
 from types import SimpleNamespace
@@ -12,6 +13,7 @@ from hwprofiles.kube.errors import ForbiddenError
 from hwprofiles.model.amounts import as_quantity, count
 from hwprofiles.model.api import POD, ApiKind
 from hwprofiles.model.dra import AnyResourceClaim, ResourceClaim
+from hwprofiles.model.names import LAST_APPLIED
 from hwprofiles.model.objects import clone, dig, list_at
 from hwprofiles.model.pod import Pod
 from hwprofiles.model.quantity import Quantity
@@ -257,6 +259,12 @@ class Trial:
                 "op": "add",
                 "path": f"/metadata/annotations/{NAME.replace('/', '~1')}",
                 "value": body["metadata"]["annotations"][NAME],
+            },
+            # As `kubectl apply` does. Without it, an amount that equals the old profile's default is not the user's.
+            {
+                "op": "add",
+                "path": f"/metadata/annotations/{LAST_APPLIED.replace('/', '~1')}",
+                "value": json.dumps(body),
             },
             {"op": "add", "path": "/spec/template/spec/containers/0/resources", "value": {"limits": limits}},
         ]

@@ -14,6 +14,7 @@ from hwprofiles.engine.hardware.capacity import Capacity
 from hwprofiles.engine.scheduling.prediction import Gap, Prediction, Size, Verdict
 from hwprofiles.engine.simulation import alternatives
 from hwprofiles.engine.simulation.alternatives import Alternative
+from hwprofiles.engine.simulation.shortlist import Shortlist
 from hwprofiles.engine.simulation.simulation import Simulation
 from hwprofiles.engine.workloads.catalog import kind_of
 from hwprofiles.engine.workloads.kinds import Kind
@@ -30,14 +31,16 @@ from hwprofiles.operations.models import PREDICT_MODELS, SIMULATION_MODELS
 from hwprofiles.operations.snapshot import from_documents
 from hwprofiles.operations.workloads import served_as
 
+_NOT_ALL_TRIED = Finding(
+    Gap.OTHER_PROFILES, "Only some of the other profiles that suit it were tried. To try more, raise --max-profiles."
+)
+
 
 class Question(NamedTuple):
     title: str
     project: str
     manifest: Json
     exists: bool = False
-    with_others: bool = True
-    """Whether to look for other profiles on which it would start."""
 
 
 class _Answer(NamedTuple):
@@ -83,10 +86,16 @@ def _about(manifest: Json, kind: Kind, target: Target, snapshot: Snapshot) -> Qu
 
 
 def report(
-    questions: Sequence[Question], capacity: Capacity, snapshot: Snapshot, user: str, output_format: str
+    questions: Sequence[Question],
+    capacity: Capacity,
+    snapshot: Snapshot,
+    user: str,
+    most_others: int,
+    output_format: str,
 ) -> list[Verdict]:
-    """Each is predicted by itself, as if the others were not created."""
-    answers = [_answer(each, Simulation(each.project, capacity, snapshot, user=user)) for each in questions]
+    """Each is predicted by itself, as if the others were not created. It is tried on `most_others` other profiles."""
+    shortlist = Shortlist(most_others, capacity, snapshot) if most_others else None
+    answers = [_answer(each, Simulation(each.project, capacity, snapshot, user=user), shortlist) for each in questions]
     if output_format in ("json", "yaml"):
         output.print_report({"workloads": list(map(_as_json, answers))}, output_format)
     else:
@@ -94,13 +103,16 @@ def report(
     return [each.prediction.verdict for each in answers]
 
 
-def _answer(question: Question, simulation: Simulation) -> _Answer:
+def _answer(question: Question, simulation: Simulation, shortlist: Shortlist | None) -> _Answer:
     try:
         submitted = simulation.submit(question.manifest)
         prediction, workload, profile = submitted.prediction(), submitted.workload, submitted.profile
         smaller, others = None, tuple[Alternative, ...]()
         if workload and prediction.verdict is not Verdict.READY:
-            smaller, others = alternatives.ways_out(simulation, workload, profile, with_others=question.with_others)
+            among, are_all = shortlist.of(workload, profile, question.project) if shortlist else ([], True)
+            smaller, others = alternatives.ways_out(simulation, workload, profile, among)
+            gaps = prediction.not_considered if are_all else (*prediction.not_considered, _NOT_ALL_TRIED)
+            prediction = replace(prediction, not_considered=gaps)
     except ValueError as error:
         raise HwpError(f"{question.title} cannot be read: {error}") from error
     if question.exists:

@@ -48,7 +48,7 @@ class Cache(Table[T]):
     def replace(self, table: Table[T]) -> None:
         """A watch reports nothing about deletions that we missed, so a new list replaces the whole store."""
         old = copy.copy(self)
-        self._by_namespace, self._selections, self.availability = table._by_namespace, {}, table.availability
+        self._by_namespace, self._kept, self.availability = table._by_namespace, {}, table.availability
         if self._listeners:
             for item in old.all():
                 if table.get(item.name, item.namespace) is None:

@@ -1,6 +1,6 @@
 """What is known of a cluster, whether from files, from one reading or from a live cache."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from enum import Enum
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -9,6 +9,7 @@ from hwprofiles.model.names import SYSTEM_NAMESPACE
 from hwprofiles.model.settings import SETTINGS_NAME, DashboardConfig, Settings
 
 T = TypeVar("T", bound=Stored)
+R = TypeVar("R")
 
 
 class Availability(Enum):
@@ -30,7 +31,7 @@ class Collection(Protocol[T]):
 
     def all(self, namespace: str | None = None) -> list[T]: ...
 
-    def select(self, test: Callable[[T], object]) -> list[T]: ...
+    def kept(self, key: Hashable, compute: Callable[[], R]) -> R: ...
 
 
 class Table(Generic[T]):
@@ -39,7 +40,7 @@ class Table(Generic[T]):
     def __init__(self, items: Iterable[T] = (), availability: Availability = Availability.KNOWN) -> None:
         self.availability = availability
         self._by_namespace: dict[str, dict[str, T]] = {}
-        self._selections: dict[object, list[T]] = {}
+        self._kept: dict[Hashable, Any] = {}
         for item in items:
             self.put(item)
 
@@ -53,24 +54,28 @@ class Table(Generic[T]):
             return list(self._by_namespace.get(namespace, {}).values())
         return [item for objects in list(self._by_namespace.values()) for item in list(objects.values())]
 
-    def select(self, test: Callable[[T], object]) -> list[T]:
-        """The objects that pass the test. The list is kept until the next write, so do not change it."""
-        # A writer replaces this dict, so an outdated list is never stored in the new one.
-        selections = self._selections
-        if test not in selections:
-            selections[test] = list(filter(test, self.all()))
-        return selections[test]
+    def kept(self, key: Hashable, compute: Callable[[], R]) -> R:
+        """A result that depends only on these objects and the key. It is kept until the next write."""
+        # A writer replaces this dict, so an outdated result is never stored in the new one.
+        return _looked_up(self._kept, key, compute)
 
     def put(self, item: T) -> None:
         self._by_namespace.setdefault(item.namespace, {})[item.name] = item
-        self._selections = {}
+        self._kept = {}
 
     def remove(self, name: str, namespace: str = "") -> None:
         objects = self._by_namespace.get(namespace, {})
         objects.pop(name, None)
         if not objects:
             self._by_namespace.pop(namespace, None)
-        self._selections = {}
+        self._kept = {}
+
+
+def _looked_up(results: dict[Hashable, Any], key: Hashable, compute: Callable[[], R]) -> R:
+    if key not in results:
+        results[key] = compute()
+    result: R = results[key]
+    return result
 
 
 _NOT_GIVEN: Table[Any] = Table(availability=Availability.NOT_GIVEN)
@@ -86,6 +91,7 @@ class Snapshot:
         self.collections = collections
         self.system_namespace = system_namespace
         self._settings: Settings | None = None
+        self._once: dict[Hashable, Any] | None = None
 
     @classmethod
     def of(cls, *objects: Stored) -> "Snapshot":
@@ -100,8 +106,12 @@ class Snapshot:
         return collection.all(namespace)
 
     def select(self, model: type[T], test: Callable[[T], object]) -> list[T]:
-        collection: Collection[T] = self.collections.get(model, _NOT_GIVEN)
-        return collection.select(test)
+        """The objects that pass the test. The list is kept, so do not change it."""
+        return self.kept(model, test, lambda: list(filter(test, self.all(model))))
+
+    def kept(self, model: type[Stored], key: Hashable, compute: Callable[[], R]) -> R:
+        """A result that depends only on the objects of this kind and the key, until one of them changes."""
+        return self.collections.get(model, _NOT_GIVEN).kept(key, compute)
 
     def availability(self, model: type[Stored]) -> Availability:
         return self.collections.get(model, _NOT_GIVEN).availability
@@ -127,10 +137,14 @@ class Snapshot:
         return Snapshot({**self.collections, **tables}, self.system_namespace)
 
     def for_one_request(self) -> "Snapshot":
-        """With its Settings looked up once. One decision asks for them many times."""
+        """For work that is over before a change matters. It looks up its Settings once, and keeps results of `once`."""
         snapshot = Snapshot(self.collections, self.system_namespace)
-        snapshot._settings = self.settings
+        snapshot._settings, snapshot._once = self.settings, {}
         return snapshot
+
+    def once(self, key: Hashable, compute: Callable[[], R]) -> R:
+        """A result that depends on several kinds. Only a snapshot `for_one_request` keeps it."""
+        return compute() if self._once is None else _looked_up(self._once, key, compute)
 
     @property
     def settings(self) -> Settings:

@@ -1,7 +1,7 @@
 """A snapshot that follows the cluster, for the servers."""
 
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 from hwprofiles.kube.cache import Cache
@@ -17,6 +17,7 @@ from hwprofiles.operations.models import Models
 from hwprofiles.operations.snapshot import read_table
 
 T = TypeVar("T", bound=Stored)
+R = TypeVar("R")
 
 # A new CRD is served, and shows in discovery, a moment after its last change.
 _CRD_SETTLING_SECONDS = (0.5, 3.0)
@@ -132,8 +133,8 @@ class _Rereading(Generic[T]):
     def all(self, namespace: str | None = None) -> list[T]:
         return self._cache.all(namespace)
 
-    def select(self, test: Callable[[T], object]) -> list[T]:
-        return self._cache.select(test)
+    def kept(self, key: Hashable, compute: Callable[[], R]) -> R:
+        return self._cache.kept(key, compute)
 
     def _reread(self, name: str, namespace: str) -> T | None:
         model = self._cache.model

@@ -32,6 +32,7 @@ from hwprofiles.operations.snapshot import require_profiles
 
 Answers = list[tuple[Profile, Prediction]]
 
+_ALL, _MOST_OTHERS = 10**6, 10
 _USE = ("used", "reserved", "free")
 
 
@@ -41,6 +42,12 @@ _USE = ("used", "reserved", "free")
 @filename_option("Ask about these workloads, with all their pods.", required=False)
 @click.option("--gpus", type=click.IntRange(0, 10**6), help="Ask about pods that have so many accelerators each.")
 @click.option("--pods", type=click.IntRange(1, UNLIMITED - 1), help="Ask whether so many pods would all start.")
+@click.option(
+    "--max-profiles",
+    type=click.IntRange(0, _ALL),
+    metavar="N",
+    help=f"How many other profiles to try for a workload. The default is all, or {_MOST_OTHERS} for each of several.",
+)
 @device_toleration_option
 @click.option("--check", is_flag=True, help="Exit with status 1 if any profile or workload is unfit.")
 @output_option()
@@ -50,6 +57,7 @@ def command(
     filenames: tuple[str, ...],
     gpus: int | None,
     pods: int | None,
+    max_profiles: int | None,
     tolerates_devices: bool | None,
     check: bool,
     output_format: str,
@@ -86,14 +94,16 @@ def command(
             questions, snapshot = fit_workloads.in_files(target, filenames)
         else:
             questions, snapshot = _sized(target, profile_names, gpus, pods or 1)
-        if not (filenames or profile_names) and output_format == "table":
-            # The table has a row for every other profile already.
-            questions = [each._replace(with_others=False) for each in questions]
+        if max_profiles is None:
+            has_row_for_each_profile = not (filenames or profile_names) and output_format == "table"
+            max_profiles = 0 if has_row_for_each_profile else _ALL if len(questions) == 1 else _MOST_OTHERS
         capacity = Capacity.of(snapshot, tolerates_devices)
-        verdicts = fit_workloads.report(questions, capacity, snapshot, target.user, output_format)
+        verdicts = fit_workloads.report(
+            questions, capacity, snapshot.for_one_request(), target.user, max_profiles, output_format
+        )
         return int(check and Verdict.UNFIT in verdicts)
 
-    snapshot = target.snapshot((*FIT_MODELS, StoredStatus))
+    snapshot = target.snapshot((*FIT_MODELS, StoredStatus)).for_one_request()
     profiles = _chosen(target, snapshot, profile_names)
     capacity = Capacity.of(snapshot, tolerates_devices)
     project = _project(target)

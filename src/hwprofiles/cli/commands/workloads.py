@@ -56,6 +56,14 @@ _MOST_OTHERS = 3
     "--sort-by", type=click.Choice(list(listing.ORDERS)), default="name", help="The oldest or largest come first."
 )
 @click.option("--suggest", is_flag=True, help="Show the profiles that suit each workload that needs one.")
+@click.option(
+    "--max-profiles",
+    type=click.IntRange(1, 10**6),
+    default=20,
+    show_default=True,
+    metavar="N",
+    help="With --suggest, list at most so many for each workload in JSON and YAML.",
+)
 @click.option("--refused", is_flag=True, help="Only what Deny would or might refuse; exit with status 1 if any.")
 @click.option("--settings", "file", metavar="FILE", help="Try out these Settings in place of the cluster's.")
 @click.option("--enforcement", type=click.Choice(["Deny", "Warn"]), help="Try out this enforcement.")
@@ -73,6 +81,7 @@ def command(
     older_than: str | None,
     sort_by: str,
     suggest: bool,
+    max_profiles: int,
     refused: bool,
     output_format: str,
     **trial: Any,
@@ -106,7 +115,7 @@ def command(
     """
     least_age = duration(older_than, "--older-than") if older_than is not None else None
     snapshot = target.snapshot((*ADMISSION_MODELS, *(_PRICE_MODELS if idle else [Node] if suggest else ())))
-    snapshot = snapshot.with_objects(_tried_settings(snapshot, **trial))
+    snapshot = snapshot.with_objects(_tried_settings(snapshot, **trial)).for_one_request()
     me = _own_name(target) if mine else ""
 
     def is_wanted(tree: OwnerTree) -> bool:
@@ -125,7 +134,8 @@ def command(
         if idle:
             rows = [row | {"idle": gpus} for row, gpus in zip(rows, _idle_gpus(shown, snapshot), strict=True)]
         if suggest:
-            rows = [row | _suggestions_as_json(each, snapshot) for row, each in zip(rows, shown, strict=True)]
+            suggested = (_suggestions_as_json(each, snapshot, max_profiles) for each in shown)
+            rows = [row | more for row, more in zip(rows, suggested, strict=True)]
         output.print_report({"workloads": rows, "notRead": found.gaps}, output_format)
     elif shown and idle:
         _print_idle(shown, snapshot, with_namespace=target.is_everywhere)
@@ -282,18 +292,18 @@ def _stops_at(tree: OwnerTree, snapshot: Snapshot) -> str:
     return rfc3339(stop.at.timestamp()) if stop and not stop.why_not else ""
 
 
-def _suggestions_as_json(assessment: Assessment, snapshot: Snapshot) -> Json:
-    found = listing.suggestions(assessment, snapshot)
-    profiles = None if found is None else [{"name": each.name, "namespace": each.namespace} for each in found]
-    return {"suggestions": profiles}
+def _suggestions_as_json(assessment: Assessment, snapshot: Snapshot, most: int) -> Json:
+    found = listing.suggestions(assessment, snapshot, most + 1)
+    profiles = None if found is None else [{"name": each.name, "namespace": each.namespace} for each in found[:most]]
+    return {"suggestions": profiles, "hasMoreSuggestions": len(found or ()) > most}
 
 
 def _print_suggestions(assessments: list[Assessment], snapshot: Snapshot, *, with_namespace: bool) -> None:
     rows, suited, unsuited = [], 0, 0
     for assessment in assessments:
-        found = listing.suggestions(assessment, snapshot)
+        found = listing.suggestions(assessment, snapshot, _MOST_OTHERS + 2)
         best, *others = ["-"] if found is None else [profile.name for profile in found] or ["none suits"]
-        more = [f"{len(others) - _MOST_OTHERS} more"] if len(others) > _MOST_OTHERS else []
+        more = ["and more"] if len(others) > _MOST_OTHERS else []
         suited += bool(found)
         unsuited += found == []
         tree, own = assessment.tree, ", ".join(profile.name for profile in assessment.profiles)

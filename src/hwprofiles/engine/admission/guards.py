@@ -154,7 +154,7 @@ class Guards(Devices):
             template.workload, self.project, self.snapshot, instead_of=profile, templates=[template], any_hardware=True
         )
         instead = pick_one(
-            [other for other in others if self._grants_key(other, toleration.key)], self.snapshot.settings
+            (other for other in others if self._grants_key(other, toleration.key)), self.snapshot.settings
         )
         advice = f"To run on those nodes: {instead[0].lower()}{instead[1:]}"
         if template.coordinates and profile is None:

@@ -1,11 +1,15 @@
 """Which profiles would admit a workload as its user wrote it. Every suggestion of a profile comes from here."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import chain
+from operator import attrgetter
 
 from hwprofiles.engine.admission.devices import Devices, most_by_resource
 from hwprofiles.engine.admission.reserved_taints import granted_by, narrowed, reserved_keys, tolerates_reserved
 from hwprofiles.engine.hardware.selection import ruled_out_by
 from hwprofiles.engine.profiles import menu
+from hwprofiles.engine.profiles.menu_search import Check, by_name, search
 from hwprofiles.engine.quotas.quota import Quotas
 from hwprofiles.engine.workloads.amounts import Pair, default_of, default_within_pod
 from hwprofiles.engine.workloads.claims import devices_of
@@ -41,13 +45,42 @@ def suitable_profiles(
     instead_of: Profile | None = None,
     templates: Sequence[Template] = (),
     any_hardware: bool = False,
-) -> list[Profile]:
-    """Best first: the successors of `instead_of`, then the menu's order.
+    also: Sequence[Check] = (),
+) -> Iterator[Profile]:
+    """Best first: the successors of `instead_of`, then the menu's order. Each is found when it is asked for.
 
     It is about the templates that do work, unless others are given. A workload is GPU work if it asks for an
-    accelerator or `instead_of` gives it one. `any_hardware` is for one of which that cannot be told.
+    accelerator or `instead_of` gives it one. `any_hardware` is for one of which that cannot be told. They must `also`
+    pass the caller's own checks.
     """
-    record, names, quotas = record_of(workload), DeviceNames(snapshot), Quotas(snapshot)
+    checks = [*_checks(workload, project, snapshot, instead_of, templates, any_hardware), *also]
+    successors = menu.successors_of(instead_of, project, snapshot) if instead_of else []
+    first = [each for each in successors if each != instead_of and _passes(each, checks, project, snapshot)]
+    others = (each for each in search(project, checks, snapshot) if each != instead_of and each not in first)
+    return chain(first, others)
+
+
+def is_suitable(profile: Profile, workload: Workload, project: str, snapshot: Snapshot, *, any_hardware: bool) -> bool:
+    """Whether it is one of the `suitable_profiles`."""
+    return _passes(profile, _checks(workload, project, snapshot, None, (), any_hardware), project, snapshot)
+
+
+def _passes(profile: Profile, checks: Sequence[Check], project: str, snapshot: Snapshot) -> bool:
+    is_visible = profile.namespace in menu.scope_of(project, snapshot.settings)
+    is_offered = is_visible and menu.is_offered(profile, project, None, snapshot)
+    return is_offered and all(check.passes(profile) for check in checks)
+
+
+def _checks(
+    workload: Workload,
+    project: str,
+    snapshot: Snapshot,
+    instead_of: Profile | None,
+    templates: Sequence[Template],
+    any_hardware: bool,
+) -> list[Check]:
+    """Those that rule out the most profiles at once come first."""
+    record, names, quotas = record_of(workload), DeviceNames(snapshot), Quotas.shared(snapshot)
     needs = [
         _Needs(template, record.applied_to(template) if record else None, project, snapshot)
         for template in templates or [each for each in workload.templates if not each.coordinates]
@@ -55,25 +88,54 @@ def suitable_profiles(
     known = [instead_of] if instead_of else []
     asked = {name for each in needs for name in each.resources if names.is_accelerator(name, *known)}
     is_gpu_work = bool(asked or (instead_of and given_by_default(instead_of, project, snapshot)))
-    purposes = {each.template.purpose for each in needs}
 
-    def suits(profile: Profile) -> bool:
+    def has_hardware(profile: Profile) -> bool:
         wanted = asked.union(name for each in needs for name in each.resources if names.is_accelerator(name, profile))
         given = given_by_default(profile, project, snapshot)
-        ranges = [names.range_for(profile, name) for name in wanted]
-        has_hardware = all(ranges) and given <= {allowed.resource for allowed in filter(None, ranges)}
         if not wanted:
-            has_hardware = any_hardware or bool(given) == is_gpu_work
-        return has_hardware and all(map(profile.serves, purposes)) and all(each.fit(profile) for each in needs)
+            return any_hardware or bool(given) == is_gpu_work
+        ranges = [names.range_for(profile, name) for name in wanted]
+        return all(ranges) and given <= {allowed.resource for allowed in filter(None, ranges)}
 
     def has_quota(profile: Profile) -> bool:
         limits = ((quota.names, quota.most(queued=quota.is_lent)) for quota in quotas.for_profile(profile, project))
         return all(most is None or each.count_of(counted) <= most for counted, most in limits for each in needs)
 
-    offered = (each for each in menu.offered_to(project, None, snapshot) if has_queue(each, project, snapshot))
-    found = [each for each in offered if each != instead_of and suits(each) and has_quota(each)]
-    successors = menu.successors_of(instead_of, project, snapshot) if instead_of else []
-    return [*(each for each in successors if each in found), *(each for each in found if each not in successors)]
+    return [
+        Check(has_hardware, _hardware),
+        Check(lambda profile: has_queue(profile, project, snapshot), _QUEUE),
+        *(check for each in needs for check in each.checks()),
+        Check(has_quota, by_name),
+    ]
+
+
+# What each check looks at in a profile.
+_QUEUE, _VISIBILITY, _MAX_RUNTIME = map(attrgetter, ("queue", "visibility", "max_runtime"))
+
+
+def _hardware(profile: Profile) -> Hashable:
+    return *((each.resource, each.resource_type, bool(each.default)) for each in profile.ranges), profile.claim_template
+
+
+def _bounds(profile: Profile, *resources: str) -> Hashable:
+    return tuple((each.minimum, each.maximum) for each in profile.ranges if each.resource in resources)
+
+
+def _sizes(profile: Profile) -> Hashable:
+    amounts = (profile.default_limits, profile.default_per_accelerator, profile.max_per_accelerator)
+    return profile.ranges, profile.claim_template, *(tuple(each.items()) for each in amounts)
+
+
+def _selector(profile: Profile) -> Hashable:
+    return tuple(profile.node_selector.items())
+
+
+def _grants(profile: Profile) -> Hashable:
+    return profile.tolerations, profile.queue, _hardware(profile)
+
+
+def _placement(profile: Profile) -> Hashable:
+    return _selector(profile), _grants(profile)
 
 
 def has_queue(profile: Profile, project: str, snapshot: Snapshot) -> bool:
@@ -82,11 +144,14 @@ def has_queue(profile: Profile, project: str, snapshot: Snapshot) -> bool:
     return not profile.queue or is_unknown or snapshot.get(LocalQueue, profile.queue, project) is not None
 
 
-def pick_one(profiles: Sequence[Profile], settings: Settings) -> str:
+def pick_one(profiles: Iterable[Profile], settings: Settings) -> str:
     """A sentence that names what to use instead."""
-    offered = [quoted(name) for name in dict.fromkeys(profile.name for profile in profiles)]
-    if len(offered) > _MOST_SUGGESTIONS:
-        offered[_MOST_SUGGESTIONS:] = ["another on the menu"]
+    offered: list[str] = []
+    for name in (quoted(each.name) for each in profiles if quoted(each.name) not in offered):
+        if len(offered) == _MOST_SUGGESTIONS:
+            offered.append("another on the menu")
+            break
+        offered.append(name)
     return f"Use {listed(offered, 'or')}." if offered else f"Ask {settings.whom_to_ask} for a profile."
 
 
@@ -136,6 +201,7 @@ class _Needs(Devices):
         self._has_own_deadline = not applied.added_deadline
         selector = {key: value for key, value in template.node_selector.items() if key not in applied.node_selector}
         self._selector = selector | applied.displaced_selector
+        self._affinity = node_affinity(template.spec.map())
         # On a stored pod, nodeName is the scheduler's choice.
         is_placed = template.kind.is_pod and text_at(template.workload.manifest, "metadata", "uid")
         self._node_name = "" if is_placed else text_at(template.spec.get(), "nodeName")
@@ -148,16 +214,25 @@ class _Needs(Devices):
         named = (total.units for name, total in self._totals.items() if name in resources)
         return sum(named) + sum(most or 0 for name, most in self._claimed.items() if name in resources)
 
-    def fit(self, profile: Profile) -> bool:
-        return (
-            self._fits_ranges(profile)
-            and not any(self.names.is_accelerator(name, profile) for name in self._in_others)
-            and self._fits_nodes(profile)
-            and (self.template.row.takes_claims or not profile.claim_template)
-            and self._reaches_pinned_node(profile)
-            and self._fits_deadline(profile)
-            and self._grants_tolerations(profile)
-        )
+    def checks(self) -> Iterator[Check]:
+        yield Check(lambda profile: profile.serves(self.template.purpose), _VISIBILITY)
+        yield Check(self._takes_accelerators, _hardware)
+        # `_fits_ranges` implies these. It also looks at the defaults, in which far more profiles differ.
+        for name in (each for each in self._own if not self._claimed and len(self.names.names_of(each)) == 1):
+            yield Check(partial(self._is_within_bounds, name), _bounds, (name,))
+        yield Check(self._grants_tolerations, _grants)
+        yield Check(self._fits_deadline, _MAX_RUNTIME)
+        yield Check(self._fits_nodes, _selector, question=(tuple(self._selector.items()), self._affinity))
+        yield Check(self._reaches_pinned_node, _placement)
+        yield Check(self._fits_ranges, _sizes)
+
+    def _takes_accelerators(self, profile: Profile) -> bool:
+        in_sidecar = any(self.names.is_accelerator(name, profile) for name in self._in_others)
+        return not in_sidecar and (self.template.row.takes_claims or not profile.claim_template)
+
+    def _is_within_bounds(self, resource: str, profile: Profile) -> bool:
+        allowed = profile.range_of(resource)
+        return not allowed or all(allowed.allows(amount) for amount in self._own[resource] if amount is not None)
 
     def _grants_tolerations(self, profile: Profile) -> bool:
         """`guards` would refuse those for a reserved taint that it neither covers nor narrows, and any nodeName."""
@@ -228,7 +303,7 @@ class _Needs(Devices):
 
     def _fits_nodes(self, profile: Profile) -> bool:
         labels = profile.node_selector
-        terms = [tuple(rule for rule in term if rule.key in labels) for term in node_affinity(self.template.spec.map())]
+        terms = [tuple(rule for rule in term if rule.key in labels) for term in self._affinity]
         agrees = all(labels.get(key, value) == value for key, value in self._selector.items())
         return agrees and (not terms or any(selects(term, labels) for term in terms))
 
@@ -248,11 +323,11 @@ class _Needs(Devices):
     @Lazy
     def _pinned(self) -> list[Node]:
         """The nodes that it names in `nodeName`, its selector or its affinity."""
-        spec, own = self.template.spec.map(), equal_to(self._selector)
+        own = equal_to(self._selector)
         if self._node_name:
             own += equal_to({NODE_NAME: self._node_name})
         pinned: list[Node] = []
-        for term in [(*own, *term) for term in node_affinity(spec)] or [own]:
+        for term in [(*own, *term) for term in self._affinity] or [own]:
             rule = next((rule for rule in term if rule.key in _NODE_KEYS and rule.operator == "In"), None)
             if rule is None:
                 return []

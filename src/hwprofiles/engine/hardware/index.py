@@ -42,13 +42,22 @@ class NodeIndex:
     def __init__(self, nodes: Iterable[Node]) -> None:
         self.nodes = sorted(nodes, key=lambda node: node.name)
         self._grouped = lru_cache(maxsize=_GROUPINGS_KEPT)(self._group)
+        self._by_values = lru_cache(maxsize=_GROUPINGS_KEPT)(self._sorted_by_values)
 
     def groups(self, label_keys: Iterable[str]) -> list[Group]:
         keys = set(label_keys)
         return self._grouped((NODE_NAME,) if NODE_NAME in keys else tuple(sorted(self.label_keys & keys)))
 
-    def labelled(self, labels: Mapping[str, str]) -> list[Group]:
-        return [group for group in self.groups(labels) if labels.items() <= group.sample.labels.items()]
+    def labelled(self, labels: Mapping[str, str], more_keys: Iterable[str] = ()) -> list[Group]:
+        """The groups that have these labels, told apart by `more_keys` too."""
+        keys = tuple(sorted(labels))
+        return self._by_values(keys, frozenset(more_keys)).get(tuple(map(labels.get, keys)), [])
+
+    def _sorted_by_values(self, keys: tuple[str, ...], more_keys: frozenset[str]) -> dict[object, list[Group]]:
+        found: dict[object, list[Group]] = {}
+        for group in self.groups(more_keys.union(keys)):
+            found.setdefault(tuple(map(group.sample.labels.get, keys)), []).append(group)
+        return found
 
     def values_of(self, key: str) -> set[str]:
         return {group.sample.labels[key] for group in self.groups([key]) if key in group.sample.labels}

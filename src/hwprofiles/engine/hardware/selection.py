@@ -40,7 +40,7 @@ def ruled_out_by(
         return ()
     keys = {*labels, INSTANCE_TYPE, *(key for resource in resources for key in model_labels(resource))}
     if others := {rule.key for term in terms for rule in term} - keys:
-        keys.update(*(others.intersection(profile.node_selector) for profile in snapshot.all(Profile)))
+        keys |= others & snapshot.kept(Profile, _selected_keys, lambda: _selected_keys(snapshot))
     if not all(any(rule.key in keys for rule in term) for term in terms):
         return ()
     known = snapshot.select(Node, _HasLabels(frozenset(labels.items())))
@@ -52,3 +52,7 @@ def ruled_out_by(
     possible = [term for term in terms if all(rule.holds_for(labels) for rule in term if rule.key in labels)]
     candidates = chain(pools, (node.labels for node in known)) if possible else ()
     return () if any(selects(term, each) for each in candidates for term in possible) else terms[0]
+
+
+def _selected_keys(snapshot: Snapshot) -> set[str]:
+    return {key for profile in snapshot.all(Profile) for key in profile.node_selector}

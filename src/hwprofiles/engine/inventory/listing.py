@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
+from itertools import islice
 from typing import Any
 
 from hwprofiles.engine.admission.suitable import suitable_profiles
@@ -45,8 +46,8 @@ def age_in_words(tree: OwnerTree, now: datetime) -> str:
     return next((f"{elapsed // unit}{name}" for name, unit in _UNITS if elapsed >= 2 * unit), f"{elapsed.seconds}s")
 
 
-def suggestions(assessment: Assessment, snapshot: Snapshot) -> list[Profile] | None:
-    """Best first. None for a workload that has no need of another profile."""
+def suggestions(assessment: Assessment, snapshot: Snapshot, most: int) -> list[Profile] | None:
+    """The best so many, in order. None for a workload that has no need of another profile."""
     tree = assessment.tree
     named = (find_profile(each.name, each.namespace, tree.namespace, snapshot) for each in assessment.profiles)
     own = list(filter(None, named))
@@ -58,6 +59,6 @@ def suggestions(assessment: Assessment, snapshot: Snapshot) -> list[Profile] | N
     current = next(iter(retiring or own), None)
     try:
         written = as_written(Workload(tree.manifest, tree.kind), current)
-        return suitable_profiles(written, tree.namespace, snapshot, instead_of=current)
+        return list(islice(suitable_profiles(written, tree.namespace, snapshot, instead_of=current), most))
     except MalformedError:
         return []

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from hwprofiles.engine.admission.suitable import pick_one, suitable_profiles
+from hwprofiles.engine.admission.suitable import is_suitable, pick_one
 from hwprofiles.engine.hardware.capacity import Capacity
 from hwprofiles.engine.hardware.gpu_memory import gpu_memory, holding
 from hwprofiles.engine.launch import job
@@ -109,8 +109,8 @@ class JobPlanner:
         # A manifest that leaves the accelerators to its profile does not show that it is GPU work.
         is_open = is_default or bool(self._wanted.gpus or self._wanted.gpu_memory)
         workload = self._as_workload(job.workload(self._options, hardware))
-        suitable = suitable_profiles(workload, self._project, self._snapshot, any_hardware=is_open)
-        return hardware if profile in suitable and (is_open or hardware.accelerators == 0) else None
+        suits = is_suitable(profile, workload, self._project, self._snapshot, any_hardware=is_open)
+        return hardware if suits and (is_open or hardware.accelerators == 0) else None
 
     def _on(self, profile: Profile) -> JobHardware | None:
         """None if a manifest cannot ask this profile for what is wanted."""

@@ -1,8 +1,9 @@
 """Which profiles a project may pick from, and in what order."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from enum import StrEnum
+from functools import lru_cache
 from typing import TypeVar
 
 from hwprofiles.engine.profiles.validation import problems_of
@@ -82,12 +83,13 @@ def is_in_audience(profile: Profile, project: str, snapshot: Snapshot) -> bool:
 
 def offered_to(project: str, purpose: str | None, snapshot: Snapshot) -> list[Profile]:
     """The profiles that a new workload may name."""
-    settings = snapshot.settings
-    return [
-        profile
-        for profile in visible_from(project, snapshot)
-        if state_of(profile, settings, purpose) is ProfileState.ENABLED and is_in_audience(profile, project, snapshot)
-    ]
+    return [each for each in visible_from(project, snapshot) if is_offered(each, project, purpose, snapshot)]
+
+
+def is_offered(profile: Profile, project: str, purpose: str | None, snapshot: Snapshot) -> bool:
+    """For a profile in the project's scope."""
+    is_enabled = state_of(profile, snapshot.settings, purpose) is ProfileState.ENABLED
+    return is_enabled and is_in_audience(profile, project, snapshot)
 
 
 def default_of(project: str, snapshot: Snapshot) -> str:
@@ -119,15 +121,24 @@ def successors_of(profile: Profile, project: str, snapshot: Snapshot) -> list[Pr
 
 
 def in_menu_order(profiles: Iterable[Profile], settings: Settings) -> list[Profile]:
-    """Those in `profileOrder` first, then by name, with `gpu-2` before `gpu-10`."""
-    ranks = {entry: rank for rank, entry in enumerate(dict.fromkeys(settings.profile_order or ()))}
+    return sorted(profiles, key=position_in(settings))
+
+
+def position_in(settings: Settings) -> Callable[[Profile], tuple[int, list[str | int], str]]:
+    """Those in `profileOrder` come first, and the others by name, with `gpu-2` before `gpu-10`."""
+    ranks = _ranks(settings.profile_order or ())
 
     def position(profile: Profile) -> tuple[int, list[str | int], str]:
         rank = ranks.get(profile.key, ranks.get(profile.name, len(ranks)))
         parts = re.split(r"([0-9]{1,18})", profile.name.lower())
         return rank, [int(part) if index % 2 else part for index, part in enumerate(parts)], profile.namespace
 
-    return sorted(profiles, key=position)
+    return position
+
+
+@lru_cache(maxsize=4)
+def _ranks(order: tuple[str, ...]) -> dict[str, int]:
+    return {entry: rank for rank, entry in enumerate(dict.fromkeys(order))}
 
 
 def find_profile(name: str, namespace: str, project: str, snapshot: Snapshot) -> Profile | None:

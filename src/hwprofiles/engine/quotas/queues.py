@@ -72,7 +72,7 @@ def as_queued_for(profile: Profile, workload: Workload, creator: str, project: s
     # Admission resolves the quotas again for its warnings. Most projects have no limit for each person.
     written = (profile.default_quota, *(each.limits for each in snapshot.all(ProfileQuota, project)))
     may_have_limit = any(each and each.per_person is not None for each in written)
-    quotas = Quotas(snapshot).for_profile(profile, project) if may_have_limit else ()
+    quotas = Quotas.shared(snapshot).for_profile(profile, project) if may_have_limit else ()
     has_limit = any(quota.limits.per_person is not None for quota in quotas)
     keeps_running = workload.kind.queueing in (Queueing.EACH_POD, Queueing.POD_GROUP)
     is_interactive = keeps_running or any(template.purpose for template in workload.templates)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from hwprofiles.engine.hardware.selection import ruled_out_by
 from hwprofiles.engine.profiles import menu
@@ -93,19 +94,36 @@ class Quotas:
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
         self._by_project: dict[str, list[Quota]] = {}
+        self._by_profile: dict[str, dict[str, list[Quota]]] = {}
+        """By project and profile: all of a project's own quotas, and the defaults that were asked for."""
         self._reaches: dict[object, bool] = {}
+        self._within_reach: dict[str, dict[object, list[Quota]]] = {}
+
+    @classmethod
+    def shared(cls, snapshot: Snapshot) -> "Quotas":
+        """The same one for all the workloads of one request."""
+        return snapshot.once("quotas", lambda: cls(snapshot))
 
     def of(self, project: str) -> list[Quota]:
         if project not in self._by_project:
-            self._by_project[project] = [] if is_exempt(project, self.snapshot) else self._find(project)
+            defaults = (self.for_profile(each, project) for each in self.snapshot.select(Profile, has_default))
+            own = (each for each in chain(*self._own(project).values()) if not each.stored.is_default)
+            self._by_project[project] = [
+                *sorted(own, key=lambda quota: quota.stored.name),
+                *(each for each in chain(*defaults) if each.stored.is_default),
+            ]
         return self._by_project[project]
 
     def forget(self, projects: Iterable[str]) -> None:
         for project in projects:
-            self._by_project.pop(project, None)
+            for answers in (self._by_project, self._by_profile, self._within_reach):
+                answers.pop(project, None)
 
     def for_profile(self, profile: Profile, project: str) -> list[Quota]:
-        return [quota for quota in self.of(project) if quota.profile.key == profile.key]
+        known = self._own(project)
+        if profile.key not in known and (default := self._default(profile, project)):
+            known[profile.key] = [default]
+        return known.get(profile.key, [])
 
     def could_reach(self, quota: Quota, selector: Mapping[str, str], affinity: Sequence[Selector]) -> bool:
         """Whether a pod that has no node yet could get the quota's hardware. Tolerations can be added at any time."""
@@ -115,22 +133,38 @@ class Quotas:
             self._reaches[key] = names.GPU_CLUSTER not in selector and not elsewhere
         return self._reaches[key]
 
+    def within_reach(self, project: str, selector: Mapping[str, str], affinity: Sequence[Selector]) -> list[Quota]:
+        """Those of the project's quotas that such a pod `could_reach`."""
+        known, key = self._within_reach.setdefault(project, {}), (tuple(selector.items()), tuple(affinity))
+        if key not in known:
+            known[key] = [quota for quota in self.of(project) if self.could_reach(quota, selector, affinity)]
+        return known[key]
+
     def overlap(self, one: Quota, other: Quota) -> bool:
         """Whether both may count the same accelerator of the same node."""
         return not one.names.isdisjoint(other.names) and self.could_reach(one, other.node_labels, ())
 
-    def _find(self, project: str) -> list[Quota]:
-        snapshot, stored = self.snapshot, self.snapshot.all(ProfileQuota, project)
-        own = [resolve(each, snapshot) for each in sorted(stored, key=lambda each: each.name) if not each.is_default]
-        found = [each for each in own if isinstance(each, Quota)]
-        scope, covered = menu.scope_of(project, snapshot.settings), {quota.profile.key for quota in found}
-        for profile in snapshot.select(Profile, has_default):
-            is_offered = profile.namespace in scope and menu.is_in_audience(profile, project, snapshot)
-            if is_offered and profile.key not in covered:
-                blank = default_for(profile, project)
-                kept = next((each for each in stored if each.is_default and each.name == blank.name), blank)
-                found += [quota] if isinstance(quota := resolve(kept, snapshot), Quota) else []
-        return found
+    def _own(self, project: str) -> dict[str, list[Quota]]:
+        if project not in self._by_profile:
+            snapshot, found = self.snapshot, dict[str, list[Quota]]()
+            stored = () if is_exempt(project, snapshot) else snapshot.all(ProfileQuota, project)
+            for each in sorted((each for each in stored if not each.is_default), key=lambda each: each.name):
+                if isinstance(quota := resolve(each, snapshot), Quota):
+                    found.setdefault(quota.profile.key, []).append(quota)
+            self._by_profile[project] = found
+        return self._by_profile[project]
+
+    def _default(self, wanted: Profile, project: str) -> Quota | None:
+        snapshot = self.snapshot
+        profile = snapshot.get(Profile, wanted.name, wanted.namespace)
+        if not (profile and has_default(profile) and profile.namespace in menu.scope_of(project, snapshot.settings)):
+            return None
+        if is_exempt(project, snapshot) or not menu.is_in_audience(profile, project, snapshot):
+            return None
+        blank = default_for(profile, project)
+        kept = snapshot.get(ProfileQuota, blank.name, project)
+        quota = resolve(kept if kept and kept.is_default else blank, snapshot)
+        return quota if isinstance(quota, Quota) else None
 
 
 def has_default(profile: Profile) -> bool:

@@ -56,7 +56,8 @@ class SchedulingContext:
 
     @cached_property
     def project_line(self) -> ProjectLine:
-        return ProjectLine(self.project or "", self.snapshot)
+        project, snapshot = self.project or "", self.snapshot
+        return snapshot.once((ProjectLine, project), lambda: ProjectLine(project, snapshot))
 
     def without(
         self, pods: Collection[Pod], pod_sets: Sequence[PodSet], unseen: Iterable[str] = ()

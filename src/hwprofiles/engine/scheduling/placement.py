@@ -41,7 +41,6 @@ class Placement:
         """The nodes that could hold one, each with how many more it takes, apart from `neighbours.limits`."""
         self.open_groups: list[Group] = []
         """Those whose labels and taints let the pod in, whatever its size."""
-        self.mislabelled: dict[str, list[str]] = {}
         self.not_offering: dict[str, list[Group]] = {}
         self.ruled_out: dict[NodeRule, list[str]] = {}
         self.tainted: dict[Taint, list[str]] = {}
@@ -53,7 +52,7 @@ class Placement:
         """By whether they would `ever` lack them."""
         self._by_devices: dict[str, int] = {}
         self._served: dict[str, Collection[str]] = {}
-        for group in capacity.index.groups(shape.label_keys):
+        for group in capacity.index.labelled(shape.selector, shape.label_keys):
             self._sort(group)
         self.neighbours = Neighbours(shape, self.room, capacity, snapshot, ever=ever)
         self.closed = {node for nodes in self.neighbours.closed.values() for node in nodes}
@@ -61,6 +60,15 @@ class Placement:
 
     def of(self, shape: PodShape) -> "Placement":
         return Placement(shape, self.capacity, self._snapshot, ever=self.ever)
+
+    @cached_property
+    def mislabelled(self) -> dict[str, list[str]]:
+        """The nodes that its node selector rules out, by the first key in which they differ."""
+        found: dict[str, list[str]] = {}
+        for group in self.capacity.index.groups(self.shape.label_keys):
+            if (key := self.shape.unmatched_key(group.sample.labels)) is not None:
+                found.setdefault(key, []).extend(group.names)
+        return found
 
     @cached_property
     def placed(self) -> PodRange:
@@ -104,9 +112,6 @@ class Placement:
 
     def _sort(self, group: Group) -> None:
         shape, sample = self.shape, group.sample
-        if (key := shape.unmatched_key(sample.labels)) is not None:
-            self.mislabelled.setdefault(key, []).extend(group.names)
-            return
         taints = shape.untolerated(sample.taints)
         rule = next((rule for rule in shape.node_rules if not rule.holds_for(sample.labels, sample.name)), None)
         if not (taints or rule):

@@ -97,6 +97,7 @@ class Gap(DocumentedCode):
     WAITING_PODS = "waiting-pods", "Other pods or Workloads already wait, and may get the same room or quota first."
     VOLUMES = "volumes-unknown", "A claim is not bound yet, or it or its volume could not be read."
     PREEMPTION = "preemption", "The pods' priority may let them evict others."
+    OTHER_PROFILES = "other-profiles", "Not all the profiles that would admit the workload were tried in its place."
 
 
 class Prediction(Struct, frozen=True):

@@ -32,7 +32,7 @@ class ProjectLine:
 
     def __init__(self, project: str, snapshot: Snapshot) -> None:
         self._project = project
-        self.quotas = Quotas(snapshot)
+        self.quotas = Quotas.shared(snapshot)
 
     @cached_property
     def line(self) -> Line:
@@ -61,9 +61,13 @@ class Demand(NamedTuple):
 
 
 def demands_of(pod_sets: Sequence[PodSet], project: str, quotas: Quotas) -> Iterator[Demand]:
-    for quota in quotas.of(project):
-        asking = [(each, amount) for each in pod_sets if (amount := _asked(each.shape, quota, quotas)) is not None]
-        if asking and (quota.has_limits or quota.is_lent):
+    by_quota: dict[Quota, list[tuple[PodSet, int]]] = {}
+    for each in pod_sets:
+        for quota in quotas.within_reach(project, each.shape.selector, each.shape.node_affinity):
+            if (amount := _asked(each.shape, quota, quotas)) is not None:
+                by_quota.setdefault(quota, []).append((each, amount))
+    for quota, asking in by_quota.items():
+        if quota.has_limits or quota.is_lent:
             together = sum(amount * each.together for each, amount in asking)
             at_once = max(together, *(amount for _, amount in asking))
             creator = asking[0][0].shape.annotations.get(names.CREATED_BY)
@@ -133,11 +137,9 @@ def unknown_person(demand: Demand, line: Line) -> Iterator[Finding]:
 
 
 def _asked(shape: PodShape, quota: Quota, quotas: Quotas) -> int | None:
-    """None for a pod that could not get the quota's hardware."""
+    """None for a pod that asks for none of the quota's resource, or gets it through another queue."""
     named = [amount for resource, amount in shape.requests.items() if resource in quota.names]
     claimed = DeviceRequests(shape, quotas.snapshot).per_pod if shape.claims else {}
     named += (amount for device_class, amount in claimed.items() if class_resource(device_class) in quota.names)
     is_elsewhere = lent_through(shape.queue, quota.project, quotas.snapshot) or (shape.is_lent and not quota.is_lent)
-    if is_elsewhere or not (named or quota.names & shape.bounds.keys()):
-        return None
-    return sum(named) if quotas.could_reach(quota, shape.selector, shape.node_affinity) else None
+    return None if is_elsewhere or not (named or quota.names & shape.bounds.keys()) else sum(named)

@@ -122,7 +122,7 @@ def _as_set(pods: Sequence[Pod]) -> WaitingSet:
 
 def _groups_for(shape: PodShape, capacity: Capacity, *, ever: bool = False) -> Iterator[Group]:
     """Those in which some node may have room. A resource that they lack may still come from DRA."""
-    for group in capacity.index.groups(shape.label_keys):
+    for group in capacity.index.labelled(shape.selector, shape.label_keys):
         node = group.sample
         if shape.may_run_on(node):
             bounds = {name: (amount, amount) for name, amount in shape.requests.items() if name in node.allocatable}

@@ -4,7 +4,7 @@ Each is really admitted by the engine, and then predicted.
 """
 
 import dataclasses
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from functools import cached_property
 
 from msgspec import Struct
@@ -50,14 +50,17 @@ class Alternative(Struct, frozen=True):
 
 
 def ways_out(
-    simulation: Simulation, workload: Workload, current: Profile | None, *, with_others: bool = True
+    simulation: Simulation, workload: Workload, current: Profile | None, among: Iterable[Profile] | None = None
 ) -> tuple[Alternative | None, tuple[Alternative, ...]]:
-    """The same with less, and the other profiles. Those that need a smaller size or a new node come last."""
+    """The same with less, and the other profiles. Those that need a smaller size or a new node come last.
+
+    It tries all the suitable profiles, unless some are given.
+    """
     snapshot, search = simulation.snapshot, _Search(simulation, workload)
     smaller = search.offer(workload, current, None)
     written, source = as_written(workload, current), ProfileName(current.namespace, current.name) if current else None
     titles = {template.title for template in moved_templates(written, source, snapshot)}
-    profiles = suitable_profiles(written, simulation.project, snapshot, instead_of=current) if with_others else []
+    profiles = suitable_profiles(written, simulation.project, snapshot, instead_of=current) if among is None else among
     offers = (search.offer(rebound(written, profile, snapshot, source), profile, titles) for profile in profiles)
     others = sorted(filter(None, offers), key=lambda other: (other.verdict != Verdict.READY, other.smaller is not None))
     return smaller if smaller and smaller.smaller and smaller.verdict == Verdict.READY else None, tuple(others)
@@ -145,8 +148,9 @@ class _Search:
 
     @cached_property
     def _without_own_quota(self) -> Snapshot:
-        pods = len(self._simulation.own_pods)
-        own = pod_sets_of(self._workload, self._project, self._snapshot) if pods else []
+        if not (pods := len(self._simulation.own_pods)):
+            return self._snapshot
+        own = pod_sets_of(self._workload, self._project, self._snapshot)
         return with_quota_returned(self._snapshot, self._project, first_pods(own, pods), self._simulation.own_pods)
 
     def _room_for(self, admitted: Workload) -> int | None:

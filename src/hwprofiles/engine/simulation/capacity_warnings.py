@@ -107,7 +107,7 @@ class EmptyNodes:
 def capacity_warnings(
     injected: Iterable[Injected], project: str, snapshot: Snapshot, hardware: EmptyNodes
 ) -> Iterator[Finding]:
-    quotas, pod_sets = Quotas(snapshot), []
+    quotas, pod_sets = Quotas.shared(snapshot), []
     for template, profile in injected:
         try:
             shape = plain_shape(template, project, snapshot)

@@ -174,9 +174,9 @@ class _Survey:
         """And the labels of its nodes, in the order of its groups."""
         shape, alike = self._shape, dict[_Likeness, dict[_Row, list[Node]]]()
         settings, has_tainted, has_waiting = self._snapshot.settings, False, False
-        for group in self._capacity.index.groups(shape.selector):
+        for group in self._capacity.index.labelled(shape.selector):
             node = group.sample
-            if shape.unmatched_key(node.labels) or not node.allocatable.keys() >= {PODS, *self._needed}:
+            if not node.allocatable.keys() >= {PODS, *self._needed}:
                 continue
             for_devices = [each for each in node.taints if is_named_after_device(each, node.allocatable, settings)]
             if any(each not in for_devices for each in shape.untolerated(node.taints)):
