@@ -40,11 +40,13 @@ def test_retiring_moves_what_can_move_and_predicts_how_many_pods_fit(cluster, pr
     eventually(lambda: len(running(cluster, project, old)) == 6)
     cluster.hwp("disable", old, "--replaced-by", new, user=admin, check=True)
 
+    eventually(lambda: cluster.hwp("fit", new, "-n", project, user=user).stdout.count(" ready"))
     as_member = cluster.hwp("refresh", "--profile", old, "-n", project, "--dry-run", user=user)
     asked = cluster.hwp("refresh", "--profile", old, "-A", stdin="n\n", user=admin)
     done = cluster.hwp("refresh", "--profile", old, "-A", "--yes", "-o", "json", user=admin)
 
-    assert f'Whether the 5 pods fit on "{new}" is not evaluated' in as_member.stdout
+    assert f'Whether the 4 pods fit on "{new}" is not evaluated' in as_member.stdout
+    assert f"Would be stranded: deployment/pinned in {project}." in as_member.stdout
     assert asked.stdout.splitlines()[-3:] == [
         f'3 of 4 pods would fit on "{new}" now. The rest would wait for room or quota.',
         f"Would be stranded: deployment/pinned in {project}.",

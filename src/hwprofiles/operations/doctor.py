@@ -54,7 +54,7 @@ def facts_of(client: Client, snapshot: Snapshot, project: str) -> Facts:
         # A caller who cannot see the webhooks cannot know our namespace either.
         lease=_lease(client, snapshot.system_namespace) if snapshot.knows(MutatingConfiguration) else None,
     )
-    return Facts(_with_agents(client, snapshot), live, project if is_member else None)
+    return Facts(_with_agents(client, snapshot).for_one_request(), live, project if is_member else None)
 
 
 def _with_agents(client: Client, snapshot: Snapshot) -> Snapshot:

@@ -172,7 +172,7 @@ def _lint_sharing(documents: list[Document], profiles: list[Document], namespace
     quotas = [each for each in documents if objects.is_kind(each.body, PROFILE_QUOTA)]
     if not (shared or projects or quotas):
         return
-    snapshot = from_documents(documents, SHARING_MODELS, namespace)
+    snapshot = from_documents(documents, SHARING_MODELS, namespace).for_one_request()
     assumed = namespace or next(iter(snapshot.settings.global_namespaces), "default")
     for document in shared:
         profile = snapshot.get(Profile, name_of(document.body), namespace_of(document.body) or assumed)

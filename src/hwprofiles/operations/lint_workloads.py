@@ -23,7 +23,7 @@ def lint_workloads(
     snapshot = from_documents(documents, (*ADMISSION_MODELS, *RUNTIME_KINDS), namespace)
     with suppress(HwpError):  # Lint does not check these kinds, so a placeholder in one must not stop it.
         snapshot = extended(snapshot, Files(documents, namespace), FIT_MODELS)
-    capacity = Capacity.of(snapshot)
+    capacity, snapshot = Capacity.of(snapshot), snapshot.for_one_request()
     for document in documents:
         manifest = document.body
         if not misplaced.is_profile(manifest):

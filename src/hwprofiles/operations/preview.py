@@ -93,18 +93,31 @@ class Preview:
         # The stored status is about the profiles as they were.
         snapshot = self._applied_to(self.survey.snapshot).with_tables({StoredStatus: Table()})
         snapshot = extended(snapshot, self.source, PREDICT_MODELS, projects)
-        capacity = Capacity.of(snapshot)
+        capacity, snapshot = Capacity.of(snapshot), snapshot.for_one_request()
         return [
             prediction_for(after.tree, after.refreshed, capacity, snapshot) if after.refreshed else None
             for _, after in self.effects
         ]
 
     def edit_of(self, profile: Profile) -> Edit:
-        return edit_of(profile, self.survey.snapshot) if profile in self.written else Edit.REFUSED
+        return edit_of(profile, self.survey.snapshot) if self._is_written(profile) else Edit.REFUSED
 
     def shut_out_of(self, profile: Profile) -> list[str]:
-        in_use = {assessment.tree.namespace for assessment in self.survey.workloads}
-        return audience.shut_out(profile, self.survey.snapshot, *in_use) if profile in self.written else []
+        return audience.shut_out(profile, self.survey.snapshot, self._in_use) if self._is_written(profile) else []
+
+    def _is_written(self, profile: Profile) -> bool:
+        return profile in self._written_by_key.get(profile.key, ())
+
+    @cached_property
+    def _written_by_key(self) -> dict[str, list[Profile]]:
+        found: dict[str, list[Profile]] = {}
+        for profile in self.written:
+            found.setdefault(profile.key, []).append(profile)
+        return found
+
+    @cached_property
+    def _in_use(self) -> set[str]:
+        return {assessment.tree.namespace for assessment in self.survey.workloads}
 
     @cached_property
     def warnings(self) -> list[Finding]:

@@ -35,7 +35,9 @@ def command(target: Target, strict: bool, output_format: str) -> int:
       hwp doctor --from profiles/ --from nodes.json
     """
     snapshot = target.snapshot((*DOCTOR_MODELS, PodManifest) if target.is_offline else DOCTOR_MODELS, projects=())
-    facts = Facts(snapshot) if target.is_offline else facts_of(target.client, snapshot, target.project)
+    facts = (
+        Facts(snapshot.for_one_request()) if target.is_offline else facts_of(target.client, snapshot, target.project)
+    )
     outcomes = examine(facts)
 
     if output_format == "table":

@@ -48,7 +48,7 @@ def _new_problems(
         is_list = is_only_quotas and check == "profile-quotas" and not problem.code
         return (problem.fix.command if problem.fix and is_list else "") or problem.cause
 
-    today, afterwards = Facts(before), Facts(after)
+    today, afterwards = Facts(before.for_one_request()), Facts(after.for_one_request())
     for check in checks:
         is_skipped = check == "settings" and before.settings == after.settings
         problems = () if is_skipped else run_check(check, afterwards).problems

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from enum import Enum, StrEnum
 from functools import cached_property
+from operator import attrgetter
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -127,6 +128,23 @@ class Facts:
                 if gives(profile, node, resource, self.snapshot)
             )
         return self._reaches[key]
+
+    def giving(self, accelerators: Iterable[tuple[str, str]]) -> list[Profile]:
+        """The profiles whose `reach` has any of these, in the order of `profiles`."""
+        by_reach, reaches = self._by_reach
+        found = {reach for accelerator in accelerators for reach in reaches.get(accelerator, ())}
+        return sorted((each for reach in found for each in by_reach[reach]), key=attrgetter("namespace", "name"))
+
+    @cached_property
+    def _by_reach(self) -> tuple[dict[Reach, list[Profile]], dict[tuple[str, str], list[Reach]]]:
+        by_reach: dict[Reach, list[Profile]] = {}
+        for profile in self.profiles:
+            by_reach.setdefault(self.reach(profile), []).append(profile)
+        reaches: dict[tuple[str, str], list[Reach]] = {}
+        for reach in by_reach:
+            for accelerator in reach:
+                reaches.setdefault(accelerator, []).append(reach)
+        return by_reach, reaches
 
     def fit(self, profile: Profile, amounts: Mapping[str, Quantity] | None = None) -> Prediction:
         """Tries the profile's own nodes first, so that a profile for each project does not cost all nodes each time.

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
 
 from hwprofiles.engine.doctor.facts import Facts, Outcome, error, outcome, warning
 from hwprofiles.engine.doctor.remedies import update
@@ -37,7 +38,7 @@ _KUEUE_LABELS = (
 
 def unlimited_projects(facts: Facts) -> Outcome:
     facts.require(Node, Pod, *([ResourceQuota] if facts.live else []))
-    quotas, held = Quotas(facts.snapshot), Counter[tuple[str, str]]()
+    quotas, held = Quotas.shared(facts.snapshot), Counter[tuple[str, str]]()
     for each in facts.census.by_project:
         held[each.project, each.resource] += each.used
     problems = []
@@ -64,7 +65,7 @@ def unlimited_projects(facts: Facts) -> Outcome:
 def profile_quotas(facts: Facts) -> Outcome:
     snapshot = facts.snapshot
     facts.require(Profile, *((ProfileQuota, ResourceQuota) if facts.live else ()))
-    quotas, stored = Quotas(snapshot), [each for each in snapshot.all(ProfileQuota) if not each.is_default]
+    quotas, stored = Quotas.shared(snapshot), [each for each in snapshot.all(ProfileQuota) if not each.is_default]
     limits = [quota for project in facts.projects for quota in quotas.of(project) if quota.has_limits]
     problems = [
         *(
@@ -117,15 +118,18 @@ def _held_by(pod: Pod, resource: str, snapshot: Snapshot) -> int:
 
 def _profile_with(resource: str, project: str, facts: Facts) -> str:
     """Of several, one that reaches all that the project holds: its pods' own, or else the narrowest."""
-    snapshot = facts.snapshot
-    suited = [
-        each for each in menu.visible_from(project, snapshot) if resource in accelerators_in(each, project, snapshot)
-    ]
-    if len(suited) > 1:
+    snapshot, scope = facts.snapshot, menu.scope_of(project, facts.snapshot.settings)
+
+    def suits(profile: Profile) -> bool:
+        return profile.namespace in scope and resource in accelerators_in(profile, project, snapshot)
+
+    visible = (each for namespace in scope for each in snapshot.all(Profile, namespace))
+    if len(suited := list(islice(filter(suits, visible), 2))) > 1:
         pods = [pod for pod in snapshot.all(Pod, project) if _held_by(pod, resource, snapshot)]
         held, named = {(pod.node, resource) for pod in pods}, {pod.profile for pod in pods}
-        suited = [each for each in suited if not each.queue and held <= facts.reach(each)]
-        suited = sorted(suited, key=lambda each: (each.name not in named, len(facts.reach(each))))[:1]
+        reaching = (each for each in facts.giving(islice(held, 1)) if not each.queue and held <= facts.reach(each))
+        suited = menu.in_menu_order(filter(suits, reaching), snapshot.settings)
+        suited.sort(key=lambda each: (each.name not in named, len(facts.reach(each))))
     return suited[0].name if suited else "NAME"
 
 

@@ -93,14 +93,18 @@ def _reopened(facts: Facts) -> Iterator[Finding]:
     """A disabled profile still keeps its nodes for its audience, unless a successor has taken its place."""
     snapshot = facts.snapshot
     is_global = partial(menu.is_global, settings=snapshot.settings)
-    others = [each for each in facts.enabled_profiles if not (each.has_foreign_queue or each.belongs_to_gpu_cluster)]
+    projects = set(facts.projects)
+    others = {
+        each.key for each in facts.enabled_profiles if not (each.has_foreign_queue or each.belongs_to_gpu_cluster)
+    }
     for kept in filter(is_global, facts.profiles) if snapshot.knows(Namespace) else ():
         if not kept.has_audience or kept.has_foreign_queue or (kept.disabled and kept.replaced_by):
             continue
-        outside = {project for project in facts.projects if not menu.is_in_audience(kept, project, snapshot)}
-        for other in others if outside else ():
-            is_open = not other.has_audience if is_global(other) else other.namespace in outside
-            if not is_open or facts.reach(other).isdisjoint(facts.reach(kept)):
+        is_in_audience = partial(menu.is_in_audience, kept, snapshot=snapshot)
+        for other in () if all(map(is_in_audience, projects)) else facts.giving(facts.reach(kept)):
+            is_outside = other.namespace in projects and not is_in_audience(other.namespace)
+            is_open = not other.has_audience if is_global(other) else is_outside
+            if not is_open or other.key not in others:
                 continue
             if is_global(other):
                 message = f"{other.key} gives every project the nodes that {kept.key} keeps for some."

@@ -1,7 +1,7 @@
 """The quotas that are in force in a project: its own ProfileQuotas, and the defaults of its other profiles."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 
 from hwprofiles.engine.hardware.selection import ruled_out_by
@@ -96,6 +96,7 @@ class Quotas:
         self._by_project: dict[str, list[Quota]] = {}
         self._by_profile: dict[str, dict[str, list[Quota]]] = {}
         """By project and profile: all of a project's own quotas, and the defaults that were asked for."""
+        self._defaults: dict[object, Quota | Finding] = {}
         self._reaches: dict[object, bool] = {}
         self._within_reach: dict[str, dict[object, list[Quota]]] = {}
 
@@ -115,6 +116,7 @@ class Quotas:
         return self._by_project[project]
 
     def forget(self, projects: Iterable[str]) -> None:
+        self._defaults = {}
         for project in projects:
             for answers in (self._by_project, self._by_profile, self._within_reach):
                 answers.pop(project, None)
@@ -163,8 +165,13 @@ class Quotas:
             return None
         blank = default_for(profile, project)
         kept = snapshot.get(ProfileQuota, blank.name, project)
-        quota = resolve(kept if kept and kept.is_default else blank, snapshot)
-        return quota if isinstance(quota, Quota) else None
+        stored = kept if kept and kept.is_default else blank
+        # Only a ResourceClaimTemplate, or a quota that someone has edited, makes it differ between projects.
+        key = (stored.profile, stored.resource, project if profile.claim_template else "")
+        if key not in self._defaults:
+            self._defaults[key] = resolve(stored, snapshot)
+        found = self._defaults[key]
+        return replace(found, project=project, stored=stored) if isinstance(found, Quota) else None
 
 
 def has_default(profile: Profile) -> bool:

@@ -3,6 +3,7 @@
 Most of them fit nowhere, and so take nothing. That changes when a restart frees the room that they wait for.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -53,8 +54,9 @@ def compete(batches: Sequence[Batch], alone: PodRange, capacity: Capacity, snaps
     """`alone` is how many of the batches' pods would be placed if no others waited."""
     if not (alone.high and capacity.waiting):
         return Competition(alone)
-    shapes = [batch.placement.shape for batch in batches]
-    ahead = [each for each in placeable(capacity, snapshot) if any(_goes_first(each, s, snapshot) for s in shapes)]
+    least = min(_least_priority_ahead(batch.placement.shape, snapshot) for batch in batches)
+    sets = placeable(capacity, snapshot)
+    ahead = capacity.cached(("ahead", least), lambda: [each for each in sets if each.priority >= least])
     if len(ahead) > _MOST_SHAPES:
         return Competition(PodRange(0, alone.high), sum(each.pods for each in ahead))
     nodes = {node for batch in batches for node, pods in batch.placement.room.items() if pods}
@@ -131,9 +133,9 @@ def _groups_for(shape: PodShape, capacity: Capacity, *, ever: bool = False) -> I
                 yield group
 
 
-def _goes_first(waiting: WaitingSet, shape: PodShape, snapshot: Snapshot) -> bool:
+def _least_priority_ahead(shape: PodShape, snapshot: Snapshot) -> float:
     """A pod of lower priority may get freed room too, but is then evicted. The scheduler evicts none for a claim."""
     own = snapshot.get(PriorityClass, shape.priority_class)
     if shape.claims or (shape.priority_class and (own is None or own.preemption_policy == "Never")):
-        return True
-    return waiting.priority >= (own.value if own else 0)
+        return -math.inf
+    return own.value if own else 0

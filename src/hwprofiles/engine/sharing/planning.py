@@ -2,12 +2,14 @@
 
 import dataclasses
 from collections.abc import Iterator, Mapping
+from itertools import chain
 from typing import Any
 
 from msgspec.structs import replace
 
 from hwprofiles.engine.profiles.exemption import is_exempt
 from hwprofiles.engine.quotas.codes import QuotaCode
+from hwprofiles.engine.quotas.queues import is_lent
 from hwprofiles.engine.quotas.quota import Quota, Quotas, resolve
 from hwprofiles.engine.sharing.migration import replaced_by
 from hwprofiles.model import syntax
@@ -76,7 +78,8 @@ def check_not_bypassed(quota: Quota, quotas: Quotas) -> Iterator[Finding]:
     """Our gate holds no pod that Kueue has admitted, and Kueue knows only the lent profile's quota."""
     if quota.is_lent or not quota.has_limits:
         return
-    for lent in (each for each in quotas.of(quota.project) if each.is_lent and quotas.overlap(quota, each)):
+    of_lent = (quotas.for_profile(each, quota.project) for each in quotas.snapshot.select(Profile, is_lent))
+    for lent in (each for each in chain(*of_lent) if quotas.overlap(quota, each)):
         name = lent.profile.name
         cause = (
             f"Work in the queue of profile {quoted(name)} could get the hardware of {quoted(quota.profile.name)}, "
