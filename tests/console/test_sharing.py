@@ -105,3 +105,18 @@ def test_an_admin_sets_and_removes_a_quota_and_a_member_sees_the_line(member, ad
     assert "would have no limit" in asked
     assert "This lets 1 waiting pod go to the scheduler" in asked.press("Remove anyway")
     eventually(lambda: "Waiting" not in member.open("/quotas"))
+
+
+def test_the_quotas_of_a_large_menu_show_some_profiles_and_a_search_finds_the_others(admin, cluster, project):
+    prefix = unique("many")
+    for number in range(14):
+        cluster.create(model_profile(f"{prefix}-{number}"))
+    last = f"/quotas/{project}/kube-public/{prefix}-13"
+
+    def has_link(query):
+        return last in admin.open(f"/quotas?{query}").links
+
+    eventually(lambda: has_link(f"project={project}"))
+    assert "2 more profiles. Search to see them." in admin.open(f"/quotas?search={prefix}")
+    assert [has_link(f"search={text}") for text in (prefix, f"{prefix}-13")] == [False, True]
+    assert "No project or profile with a quota matches" in admin.open("/quotas?search=nothing-like-it")

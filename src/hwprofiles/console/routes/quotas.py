@@ -1,6 +1,9 @@
 """Quotas: what each project holds of each profile and what waits, and the form in which an admin sets one."""
 
+from collections import Counter
+from collections.abc import Iterable
 from datetime import date
+from itertools import chain
 from typing import Any
 
 from starlette.responses import Response
@@ -10,7 +13,7 @@ from hwprofiles.console.forms import changes
 from hwprofiles.console.forms.fields import Errors, whole_number
 from hwprofiles.engine.profiles import menu
 from hwprofiles.engine.quotas.quota import accelerators_in, why_not_countable
-from hwprofiles.engine.quotas.report import of_profile
+from hwprofiles.engine.quotas.report import QuotaUse, of_profile
 from hwprofiles.engine.sharing.migration import all_uses
 from hwprofiles.model.objects import Json
 from hwprofiles.model.pod import Pod
@@ -22,6 +25,7 @@ from hwprofiles.operations import profile_quota
 
 LIST = "/quotas"
 _MOST_PROJECTS = 50
+_MOST_PROFILES = 12
 _MOST_WAITING = 100
 
 
@@ -29,27 +33,29 @@ def list_quotas(ctx: RequestContext) -> Response:
     if chosen := ctx.query.get("project", ""):
         ctx.enter(chosen)
     reading, may_set = ctx.reading(chosen or None), ctx.viewer.can("patch", PROFILE_QUOTA)
-    projects = [chosen] if chosen else [each for each in ctx.projects if ctx.search in each]
+    found = [each for each in ctx.projects if ctx.search in each]
+    # What names no project is looked for among the profiles.
+    projects, wanted = ([chosen], "") if chosen else (found, "") if found else (list(ctx.projects), ctx.search)
     quotas = reading.quotas
     if projects and not quotas.snapshot.knows(Pod):
         quotas = profile_quota.read(ctx.client, projects[:_MOST_PROJECTS])
     snapshot, shown = quotas.snapshot, projects[:_MOST_PROJECTS]
     uses = {project: all_uses(project, quotas) for project in shown}
-    profiles = [
-        profile
-        for profile in menu.in_menu_order(snapshot.all(Profile), snapshot.settings)
-        if any(of_profile(profile, each) for each in uses.values())
-        or (may_set and menu.is_global(profile, snapshot.settings) and _can_be_limited(profile, snapshot))
-    ]
+    profiles = _columns(chain(*uses.values()), wanted, may_set, snapshot)
+    left_out = profiles[_MOST_PROFILES:] if len(shown) > 1 else []
+    profiles = menu.in_menu_order(profiles[: len(profiles) - len(left_out)], snapshot.settings)
     waiting = profile_quota.waiting(shown, quotas) if shown else []
+    if wanted:
+        waiting = [row for row in waiting if row.profile in {each.name for each in profiles}]
     return ctx.render(
         "quotas.html",
         profiles=profiles,
         rows={project: [of_profile(profile, uses[project]) for profile in profiles] for project in shown},
         more_projects=len(projects) - len(shown),
+        more_profiles=len(left_out),
         waiting=waiting[:_MOST_WAITING],
         more_waiting=max(0, len(waiting) - _MOST_WAITING),
-        has_search=not chosen and len(ctx.projects) > 12,
+        has_search=not chosen and bool(len(ctx.projects) > 12 or left_out or ctx.search),
         may_set=may_set,
     )
 
@@ -76,6 +82,21 @@ def edit_quota(ctx: RequestContext, project: str, namespace: str, name: str) -> 
             profile_quota.store(ctx.client, [planned], snapshot)
             return ctx.done(f"The quota is saved, and in force. {preview.released}", LIST)
     return ctx.render("quota_form.html", quota=quota, typed=typed, shown=current)
+
+
+def _columns(uses: Iterable[QuotaUse], wanted: str, may_set: bool, snapshot: Snapshot) -> list[Profile]:
+    """The profiles that have a quota, the most used first, and then those that an admin could give one."""
+    busy = Counter[str]()
+    for use in uses:
+        busy[f"{use.namespace}/{use.name}"] += use.used + use.waiting
+    matching = (each for each in snapshot.all(Profile) if wanted in f"{each.name} {each.display_name}".casefold())
+    profiles = (
+        profile
+        for profile in menu.in_menu_order(matching, snapshot.settings)
+        if profile.key in busy
+        or (may_set and menu.is_global(profile, snapshot.settings) and _can_be_limited(profile, snapshot))
+    )
+    return sorted(profiles, key=lambda profile: (profile.key not in busy, -busy[profile.key]))
 
 
 def _can_be_limited(profile: Profile, snapshot: Snapshot) -> bool:

@@ -68,7 +68,8 @@ def line_of(project: str, quotas: Quotas, let_go: Collection[str] = ()) -> Line:
             started.append(pod)
         elif pod.unplaced and tally.is_gated(pod) and names.KUEUE_GATE not in pod.unplaced.gates:
             gated += [] if pod.is_terminating or pod.is_finished else [pod]
-    tallies = {quota: _tally(quota, quotas, started) for quota in quotas.of(project)}
+    holding = [pod for pod in started if pod.devices or pod.claims]
+    tallies = {quota: _tally(quota, quotas, holding) for quota in quotas.of(project)}
     entries = list(_entries(_batches(gated, started), project, quotas))
     in_turn = _in_turn([entry for entry in entries if entry.code is QuotaCode.NEXT], tallies)
     stuck = [entry for entry in entries if entry.code is not QuotaCode.NEXT]
