@@ -1,4 +1,4 @@
-"""The commands that look for other profiles, on a cluster in which everything is ten times as much as in another."""
+"""Commands that compare workloads or projects with a large menu, beside a cluster with a tenth of everything."""
 
 import random
 from collections.abc import Iterable, Iterator
@@ -19,28 +19,31 @@ _PROJECTS = 200
 _PROFILES, _NODES, _WORKLOADS, _IN_FILE = 4, 10, 30, 3
 """For each project."""
 _RACK = "example.com/rack"
+_CLUSTER, _IN_USE = "--from={}/cluster.json", "--from={}/workloads.json"
+_COMMANDS = (
+    ("workloads -A --suggest", (_CLUSTER, _IN_USE), 0),
+    ("workloads -A --require-profile Always", (_CLUSTER, _IN_USE), 0),
+    ("fit -f", ("{}/new.json", _CLUSTER), 0),
+    ("fit --gpus 4 --pods 9", (_CLUSTER, f"--namespace={objects.project_name(0)}"), 0),
+    ("lint", ("{}/new.json", "{}/cluster.json"), 1),
+    ("doctor", (_CLUSTER,), 0),
+)
+"""The words that the table shows, the other arguments, and the exit status."""
 
 
 def measure(run: Run) -> Iterator[Result]:
     projects = max(20, run.scaled(_PROJECTS))
     sizes = {"large": projects, "small": projects // 10}
     folders = {arm: _write(size, run.folder / arm) for arm, size in sizes.items()}
-    commands = {
-        "workloads -A --suggest": ("--from={}/workloads.json", _WORKLOADS),
-        "workloads -A --require-profile Always": ("--from={}/workloads.json", _WORKLOADS),
-        "fit -f": ("{}/new.json", _IN_FILE),
-        "fit --gpus 4 --pods 9": (f"--namespace={objects.project_name(0)}", 1),
-    }
-    for title, (argument, answers) in commands.items():
+    for title, arguments, status in _COMMANDS:
         arms = {
-            arm: partial(finish, HWP, *title.split(), argument.format(at), f"--from={at}/cluster.json", "-o", "json")
+            arm: partial(finish, HWP, *title.split(), *(each.format(at) for each in arguments), "-ojson", status=status)
             for arm, at in folders.items()
         }
         runs = interleaved(arms, rounds=1)
         [large], [small] = runs["large"], runs["small"]
-        found = len(msgspec.json.decode(large.output)["workloads"])
-        require(found >= answers * projects // 2, f"`hwp {title}` gave {found} answers")
-        what = f"`hwp {title}` with {found:,} workloads and {_PROFILES * projects} profiles"
+        require(len(large.output) > 2 * len(small.output), f"`hwp {title}` did not answer for the large cluster")
+        what = f"`hwp {title}` with {_PROFILES * projects} profiles"
         tenth = f"a tenth: {duration(small.cpu_seconds)}"
         yield compared(what, duration(large.cpu_seconds), tenth, large.cpu_seconds / small.cpu_seconds, at_most=11)
 

@@ -68,7 +68,7 @@ class ProfileStatus(Loop):
 
     def _update_all(self) -> bool:
         """Returns whether nothing is left to write."""
-        snapshot, now = self._live.snapshot, timestamp()
+        snapshot, now = self._live.snapshot.for_one_request(), timestamp()
         wanted = Statuses(self._capacity.current(), snapshot)
         statuses = snapshot.all(StoredStatus)
         self._written_at = {each.uid: self._written_at[each.uid] for each in statuses if each.uid in self._written_at}

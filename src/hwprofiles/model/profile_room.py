@@ -6,7 +6,7 @@ those that cannot name a project, or that its readers can see in a profile anywa
 
 import base64
 import zlib
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
@@ -66,7 +66,7 @@ class NodeGroup(_Part, frozen=True, kw_only=True):
     daemon_host_ports: tuple[str, ...] = ()
     devices: tuple[DeviceCount, ...] = ()
     contested: bool = False
-    """A waiting pod's claim, port or anti-affinity, or the way its GPUs are shared, may keep a pod out."""
+    """A waiting pod's claim or host port, or the way its GPUs are shared, may keep a pod out."""
 
 
 class LabelledNodes(_Part, frozen=True, kw_only=True):
@@ -98,7 +98,7 @@ class ClosedNodes(_Part, frozen=True, kw_only=True):
 class AntiAffinity(_Part, frozen=True, kw_only=True):
     terms: tuple[ClosedNodes, ...] = ()
     more: tuple[str, ...] = ()
-    """For the terms that are left out, the beginning of a digest that a pod needs to be kept out."""
+    """For each term that is left out or whose pod still waits, the beginning of a digest that it needs."""
 
 
 class NewNodes(_Part, frozen=True, kw_only=True):
@@ -113,6 +113,8 @@ class NewNodes(_Part, frozen=True, kw_only=True):
 
 
 class ProfileRoom(_Part, frozen=True, kw_only=True):
+    version: Literal[1]
+    """A command of another release must not take a field that it lacks for an empty one."""
     nodes: Annotated[tuple[NodeGroup, ...], Meta(max_length=MOST_GROUPS)] = ()
     labels: NodeLabels = NodeLabels()
     anti_affinity: AntiAffinity = AntiAffinity()

@@ -100,6 +100,17 @@ def test_a_check_runs_once_for_profiles_that_are_alike_and_not_again_for_the_sam
     assert asked == ["p0", "p1", "p1"]
 
 
+def test_a_label_that_is_gone_during_a_search_leaves_no_trace_in_later_ones():
+    snapshot = snapshot_of(model_profile("gold", project_selector="tier=gold"), namespace("team", {"tier": "gold"}))
+    labelled, begun = snapshot.get(Namespace, "team"), search("team", [], snapshot)
+
+    snapshot.collections[Namespace].put(Namespace(name="team"))
+    list(begun)
+    snapshot.collections[Namespace].put(labelled)
+
+    assert [each.name for each in search("team", [], snapshot)] == ["gold"]
+
+
 def test_a_search_sees_a_change_of_a_profile_or_of_the_projects_labels():
     snapshot = snapshot_of(model_profile("gold", project_selector="tier=gold"), namespace("team"))
 

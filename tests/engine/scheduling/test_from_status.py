@@ -1,5 +1,7 @@
 """A member may not list nodes or pods, and gets their answers from the profile's status."""
 
+import base64
+import gzip
 import json
 import random
 from collections import Counter
@@ -23,6 +25,10 @@ from tests.support.objects import manifest, node, quota, settings, taint
 from tests.support.profiles import GPU, NAME, identifiers, profile
 from tests.support.status import with_status, with_statuses
 from tests.support.workloads import put, stored_pod
+
+
+def unpacked(stored):
+    return json.dumps(stored["status"]) + gzip.decompress(base64.b64decode(stored["status"]["room"])).decode()
 
 
 def random_cluster(chance, nodes):
@@ -180,7 +186,7 @@ def test_a_global_status_shows_nothing_that_only_a_projects_profile_names():
     shared = profile("all", identifiers(cpu=1), node={"tolerations": [{"operator": "Exists"}]})
     kept = node("a", labels={"secret": "secret"}, taints=[taint("secret-key", "secret-team")])
 
-    assert "secret" not in json.dumps(with_statuses([shared, own], kept)[0]["status"])
+    assert "secret" not in unpacked(with_statuses([shared, own], kept)[0])
 
 
 def test_in_a_large_cluster_the_status_stays_small_and_a_member_is_never_told_wrong():
@@ -207,7 +213,7 @@ def test_the_status_names_no_node_project_or_workload():
         nodePools=[{"name": "secret-pool", "labels": {"gpu": "t4"}, "allocatable": {GPU: 1, "memory": "9Gi"}}]
     )
 
-    assert "secret" not in json.dumps(with_status(model("t4"), own, closed, by_value, *pods, pool)["status"])
+    assert "secret" not in unpacked(with_status(model("t4"), own, closed, by_value, *pods, pool))
 
 
 PORT = {"containers": [{"name": "main", "image": "app", "ports": [{"containerPort": 80, "hostPort": 80}]}]}
@@ -283,12 +289,22 @@ def test_a_members_restart_gets_its_own_room_back_unless_others_wait(strategy, o
 
 
 @pytest.mark.parametrize(
-    "room",
-    [None, [], {"nodes": [{"count": 10**9}]}, {"nodes": [{"count": 1, "allocatable": {"cpu": "x"}, "free": {}}]}],
+    ("path", "value", "verdict"),
+    [
+        ("nodes.0.count", 1, "unfit"),
+        ("version", 2, "unknown"),
+        ("nodes", {}, "unknown"),
+        ("nodes.0.count", 10**9, "unknown"),
+        ("nodes.0.allocatable.cpu", "x", "unknown"),
+        ("nodes.0.freeAtMost", {"cpu": "x"}, "unknown"),
+        ("labels.sets.0.nodes", "xyz", "unknown"),
+    ],
 )
-def test_a_status_that_cannot_be_read_gives_no_verdict(room):
+def test_a_status_that_cannot_be_read_gives_no_verdict(path, value, verdict):
+    stored = with_status(model("t4"), gpu_node("a", "t4"))
+    room = put(json.loads(gzip.decompress(base64.b64decode(stored["status"]["room"]))), path, value)
     snapshot = dra.snapshot_of(
-        put(with_status(model("t4"), gpu_node("a", "t4")), "status.room", room and json.dumps(room))
+        put(stored, "status.room", base64.b64encode(gzip.compress(json.dumps(room).encode())).decode())
     )
 
-    assert Simulation("team", Capacity.of(snapshot), snapshot).submit(app("t4")).prediction().verdict == "unknown"
+    assert Simulation("team", Capacity.of(snapshot), snapshot).submit(app("t4", gpus=8)).prediction().verdict == verdict

@@ -52,7 +52,14 @@ def random_cluster(chance):
     scopes = [{}, {"namespaces": ["team"]}, {"namespaceSelector": {}}]
     scopes += [{"namespaceSelector": {"matchLabels": {"tier": tier}}} for tier in ("gold", "silver")]
     selects = chance.choice(["", "", "", "disk=ssd", "owner=team", "disk!=ssd"])
-    cluster = [OTHER, project("team", labels={"tier": "silver"}, annotations={OPENSHIFT_NODE_SELECTOR: selects})]
+    crowd = [
+        project(f"crowd-{n}", labels={"tier": chance.choice(["gold", "silver"])}) for n in range(chance.choice([0, 9]))
+    ]
+    cluster = [
+        OTHER,
+        *crowd,
+        project("team", labels={"tier": "silver"}, annotations={OPENSHIFT_NODE_SELECTOR: selects}),
+    ]
     for name in (f"n{number}" for number in range(chance.randint(1, 7))):
         labels = {"rack": chance.choice("123"), ZONE: chance.choice("ab"), "gpu": chance.choice(["t4", "t4", "a100"])}
         labels |= chance.choice([{}, {"disk": "ssd"}, {"owner": "team"}, {"owner": "speech-lab", "disk": "hdd"}])
@@ -89,6 +96,7 @@ def test_a_members_verdict_equals_an_admins_with_any_node_selector_and_beside_an
         {"owner": "speech"},
         {"pool": "Speech_Lab-gpus"},
         {"example.com/speech-lab": "true"},
+        {"speech-lab.example.com/own": "true"},
         {GPU_CLUSTER: "training"},
     ],
 )
@@ -178,3 +186,33 @@ def test_the_status_stays_small_when_every_node_has_many_labels_of_its_own():
     own = [t4(f"n{node}", {f"key-{key}": f"{node}-{key}" for key in range(30)}) for node in range(60)]
 
     assert len(with_status(model("t4"), *own)["status"]["room"]) < 8000
+
+
+@pytest.mark.parametrize(("left_out", "expected"), [("speech-lab", "busy"), ("team", "ready")])
+def test_an_anti_affinity_for_nearly_all_projects_is_one_term(left_out, expected):
+    rule = {"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": [left_out]}
+    alone = avoider("p", "a", {}, project="speech-lab", namespaceSelector={"matchExpressions": [rule]})
+    cluster = [*(project(f"crowd-{number}") for number in range(200)), OTHER, t4("a"), alone]
+
+    assert verdicts(app("t4"), model("t4"), *cluster) == [expected, expected]
+    assert len(unpacked(*cluster)) < 1000
+
+
+@pytest.mark.parametrize(("role", "expected"), [("web", "unknown"), ("db", "ready")])
+def test_a_waiting_pods_anti_affinity_takes_the_verdict_only_from_the_pods_that_it_selects(role, expected):
+    _, member = views(model("t4"), t4("a"), avoider("p", None, {"matchLabels": {"role": "web"}}))
+
+    assert member.submit(labelled(app("t4"), role=role)).prediction().verdict == expected
+
+
+@pytest.mark.parametrize("labels", [{"owner": "team-b"}, {"team": "speech-lab"}])
+def test_a_project_whose_name_is_only_part_of_a_label_about_another_cannot_confirm_it(labels):
+    cluster = [OTHER, project("team-b"), t4("a", labels)]
+
+    assert verdicts(app("t4", nodeSelector=labels), model("t4"), *cluster) == ["ready", "unknown"]
+
+
+def test_a_vendors_domain_names_no_project():
+    labels = {"nvidia.com/gpu.count": "4"}
+
+    assert verdicts(app("t4", nodeSelector=labels), model("t4"), project("nvidia"), t4("a", labels)) == ["ready"] * 2

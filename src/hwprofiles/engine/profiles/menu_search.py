@@ -12,7 +12,7 @@ from hwprofiles.engine.profiles import menu
 from hwprofiles.engine.profiles.validation import problems_of
 from hwprofiles.model.cluster import Namespace
 from hwprofiles.model.profile import Profile
-from hwprofiles.model.snapshot import Snapshot
+from hwprofiles.model.snapshot import Snapshot, Table
 
 # Users' manifests bring the questions and the resources' names, so the number kept is bounded.
 _MOST_QUESTIONS, _MOST_VIEWS = 4096, 64
@@ -33,10 +33,12 @@ class Check(NamedTuple):
 
 def search(project: str, checks: Sequence[Check], snapshot: Snapshot) -> Iterator[Profile]:
     """Those of `menu.offered_to` that pass all the checks."""
-    settings, namespace = snapshot.settings, snapshot.get(Namespace, project)
-    labels = tuple(namespace.labels.items()) if namespace else snapshot.knows(Namespace)
+    # A failure is kept under the project's labels, so they must not change while the search goes on.
+    namespace, availability = snapshot.get(Namespace, project), snapshot.availability(Namespace)
+    fixed = snapshot.with_tables({Namespace: Table([namespace] if namespace else (), availability)}).for_one_request()
+    settings, labels = fixed.settings, tuple(namespace.labels.items()) if namespace else availability
     question = (project, labels, settings.disable_project_scoped, settings.global_namespaces)
-    is_offered = Check(lambda profile: menu.is_offered(profile, project, None, snapshot), _availability, (), question)
+    is_offered = Check(lambda profile: menu.is_offered(profile, project, None, fixed), _availability, (), question)
     position = menu.position_in(settings)
 
     def of_namespace(name: str) -> Iterator[Profile]:

@@ -19,7 +19,10 @@ class Shortlist:
         self._verdicts: dict[str, Verdict] = {}
 
     def of(self, workload: Workload, current: Profile | None, project: str) -> tuple[list[Profile], bool]:
-        """And whether these are all that suit it. If not, they are the best that have room for their smallest pod."""
+        """Returns the profiles to try, and whether they are all that suit it.
+
+        If there are too many, it takes the best of those that have room for their smallest pod.
+        """
         written, snapshot, most = as_written(workload, current), self._snapshot, self._most
         best = list(islice(suitable_profiles(written, project, snapshot, instead_of=current), most + 1))
         if len(best) <= most:

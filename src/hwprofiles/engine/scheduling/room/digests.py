@@ -23,7 +23,7 @@ _Words = tuple[str, ...]
 
 @lru_cache(maxsize=2**14)
 def digest(uid: str, *texts: str) -> str:
-    """Of 48 bits. A status has some hundreds, so one question in about a hundred billion finds another label's."""
+    """It has 48 bits, so a label that no node has is found by chance less than once in a hundred billion times."""
     return base64.b64encode(hashlib.blake2b("\0".join((uid, *texts)).encode(), digest_size=6).digest()).decode()
 
 
@@ -41,9 +41,16 @@ class ProjectNames:
                     self._by_beginning.setdefault(words[:length], set()).add(each.uid)
 
     def named_by(self, key: str, value: str = "") -> set[str]:
-        """Their UIDs. Both `pool=vision-lab-gpus` and `team=vision` name the project `vision-lab`."""
-        by_name = (self._by_name.get(run, ()) for text in (key, value) for run in _runs_of_words(text))
-        return set[str]().union(*by_name, self._by_beginning.get(_words(value), ()))
+        """Returns their UIDs. Both `pool=vision-lab-gpus` and `team=vision` name the project `vision-lab`."""
+        prefix, _, name = key.rpartition("/")
+        subdomain = prefix.rsplit(".", 2)[:-2]  # The domain itself is a vendor's or the company's.
+        by_value = self._named_in(value) or self._by_beginning.get(_words(value), set())
+        return by_value or self._named_in(" ".join((*subdomain, name)))
+
+    def _named_in(self, text: str) -> set[str]:
+        """The longest name counts, so `team-b` does not name a project called `team` too."""
+        found = [run for run in _runs_of_words(text) if run in self._by_name]
+        return self._by_name[max(found, key=len)] if found else set()
 
 
 def _words(text: str) -> _Words:

@@ -38,7 +38,7 @@ _ANY_KEY = "*"
 def written_labels(
     nodes: Sequence[Mapping[str, str]], selected: Container[str], public: Container[Label], projects: ProjectNames
 ) -> NodeLabels:
-    """Without the keys that the profile has `selected`, in which all its nodes are alike."""
+    """It leaves out the keys that the profile has `selected`, in which all its nodes are alike."""
     masks = {key: _masks_by_value(key, nodes) for key in set[str]().union(*nodes) if key not in selected}
     readable: dict[int, dict[str, str]] = {}
     digests: dict[int, list[str]] = {}
@@ -88,7 +88,8 @@ class LabelLookup:
 
     def __init__(self, written: NodeLabels, project: Namespace | None, snapshot: Snapshot) -> None:
         self._written, self._uid = written, project.uid if project else FOR_EVERYONE
-        self._own = ProjectNames([project] if project else (), snapshot)
+        is_project = project and ProjectNames([project], snapshot).named_by("", project.name)
+        self._own_name = project.name if project and is_project else None
         self._readable = {label: read_mask(each.nodes) for each in written.sets for label in each.labels.items()}
         self._digests = {found: each.nodes for each in written.sets for found in each.digests}
 
@@ -110,5 +111,5 @@ class LabelLookup:
         for uid in (FOR_EVERYONE, self._uid):
             if nodes := self._digests.get(digest(uid, key, value)):
                 return read_mask(nodes)
-        hidden = (*self._written.omitted_keys, *(() if self._own.named_by(key, value) else self._written.private_keys))
+        hidden = (*self._written.omitted_keys, *(() if value == self._own_name else self._written.private_keys))
         return None if _ANY_KEY in hidden or digest(FOR_EVERYONE, key) in hidden else 0

@@ -51,6 +51,9 @@ def can_be_made_up(status: ProfileNodes) -> bool:
     """False if some amount, port or device in it cannot be read."""
     try:
         _cluster(msgspec.json.encode([_Nodes.of(status, status.groups)]), (), False)
+        for group in status.room.nodes:
+            amounts_of(group.allocatable_at_most)
+            amounts_of(group.free_at_most)
     except (ValueError, IndexError):
         return False
     return True

@@ -19,7 +19,7 @@ from hwprofiles.engine.quotas.queues import placed_by_flavor
 from hwprofiles.engine.scheduling.dra.requests import DeviceRequests, as_admitted
 from hwprofiles.engine.scheduling.pools import Pools
 from hwprofiles.engine.scheduling.prediction import UNLIMITED
-from hwprofiles.engine.scheduling.room.anti_affinity import RunningTerms
+from hwprofiles.engine.scheduling.room.anti_affinity import ClusterTerms
 from hwprofiles.engine.scheduling.room.digests import ProjectNames
 from hwprofiles.engine.scheduling.room.labels import written_labels
 from hwprofiles.engine.scheduling.shape import PodShape
@@ -99,7 +99,7 @@ class Rooms:
     def __init__(self, capacity: Capacity, snapshot: Snapshot) -> None:
         self._capacity, self._snapshot = capacity, snapshot
         self._projects = ProjectNames(snapshot.all(Namespace), snapshot)
-        self._terms = RunningTerms(capacity, snapshot, self._projects)
+        self._terms = ClusterTerms(capacity, snapshot, self._projects)
         self._public: dict[str, PublicNames] = {}
         self._surveyed: dict[object, ProfileRoom] = {}
 
@@ -163,7 +163,7 @@ class _Survey:
         self._contested = set[str]()
         self._awaited: dict[str, Amounts] = {}
         for waiting in placeable(capacity, snapshot):
-            may_close_nodes = waiting.shape.claims or waiting.shape.host_ports or waiting.shape.anti_affinity
+            may_close_nodes = waiting.shape.claims or waiting.shape.host_ports
             for node, room in placement_of(waiting, capacity, snapshot).room.items():
                 self._awaited[node] = added(
                     self._awaited.get(node, {}), waiting.shape.requests, min(room, waiting.pods)
@@ -171,7 +171,7 @@ class _Survey:
                 self._contested.update([node] if room and may_close_nodes else ())
 
     def room(self) -> tuple[ProfileRoom, list[Mapping[str, str]]]:
-        """And the labels of its nodes, in the order of its groups."""
+        """Returns the room, and the labels of its nodes in the order of its groups."""
         shape, alike = self._shape, dict[_Likeness, dict[_Row, list[Node]]]()
         settings, has_tainted, has_waiting = self._snapshot.settings, False, False
         for group in self._capacity.index.labelled(shape.selector):
@@ -189,6 +189,7 @@ class _Survey:
         kept = sorted(alike, key=_most_free_first)[:MOST_GROUPS]
         parts = _split([_Part(likeness, alike[likeness]) for likeness in kept])
         room = ProfileRoom(
+            version=1,
             nodes=tuple(part.as_group() for part in parts),
             needed=tuple(self._needed),
             device_classes=tuple(each.name for each in self._classes),
