@@ -6,6 +6,7 @@ those that cannot name a project, or that its readers can see in a profile anywa
 
 import base64
 import zlib
+from enum import StrEnum
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -85,20 +86,27 @@ class NodeLabels(_Part, frozen=True, kw_only=True):
     """The digests of the keys with some value that only a project's members can find."""
 
 
+class Holder(StrEnum):
+    """What the pod with an anti-affinity does."""
+
+    WAITS = "waits"
+    RUNS = "runs"
+    STAYS_WITH_NODE = "stays"
+
+
 class ClosedNodes(_Part, frozen=True, kw_only=True):
     """Another pod's anti-affinity keeps out the pods that have a digest from each of `needs`, and none of `unless`."""
 
     nodes: Mask
     needs: tuple[tuple[str, ...], ...]
     unless: tuple[str, ...] = ()
-    stays: bool = False
-    """That pod stays with its node."""
+    holder: Holder = Holder.RUNS
 
 
 class AntiAffinity(_Part, frozen=True, kw_only=True):
     terms: tuple[ClosedNodes, ...] = ()
     more: tuple[str, ...] = ()
-    """For each term that is left out or whose pod still waits, the beginning of a digest that it needs."""
+    """For each term that is left out, the beginning of a digest that it needs."""
 
 
 class NewNodes(_Part, frozen=True, kw_only=True):

@@ -200,7 +200,9 @@ def test_an_anti_affinity_for_nearly_all_projects_is_one_term(left_out, expected
 
 @pytest.mark.parametrize(("role", "expected"), [("web", "unknown"), ("db", "ready")])
 def test_a_waiting_pods_anti_affinity_takes_the_verdict_only_from_the_pods_that_it_selects(role, expected):
-    _, member = views(model("t4"), t4("a"), avoider("p", None, {"matchLabels": {"role": "web"}}))
+    elsewhere = put(avoider("q", None, {"matchLabels": {"role": "db"}}), "spec.nodeSelector", {"gpu": "a100"})
+    others = [avoider("p", None, {"matchLabels": {"role": "web"}}), elsewhere, t4("b", {"gpu": "a100"})]
+    _, member = views(model("t4"), t4("a"), *others)
 
     assert member.submit(labelled(app("t4"), role=role)).prediction().verdict == expected
 

@@ -3,7 +3,7 @@
 A term that applies to a few projects is written once for each, in digests that only that project's members can compare.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 from typing import NamedTuple
 
@@ -11,11 +11,11 @@ from msgspec.structs import replace
 
 from hwprofiles.engine.hardware.capacity import Capacity
 from hwprofiles.engine.scheduling.room.digests import FOR_EVERYONE, ProjectNames, digest
-from hwprofiles.engine.scheduling.waiting_pods import placeable
+from hwprofiles.engine.scheduling.waiting_pods import placeable, placement_of
 from hwprofiles.model.cluster import Namespace
 from hwprofiles.model.names import NAMESPACE_NAME_LABEL
 from hwprofiles.model.pod_rules import AffinityTerm
-from hwprofiles.model.profile_room import AntiAffinity, ClosedNodes, read_mask, written_mask
+from hwprofiles.model.profile_room import AntiAffinity, ClosedNodes, Holder, read_mask, written_mask
 from hwprofiles.model.selectors import Requirement, selects
 from hwprofiles.model.snapshot import Snapshot
 
@@ -38,20 +38,17 @@ class ClusterTerms:
     """The anti-affinity terms of all pods, which every status draws on."""
 
     def __init__(self, capacity: Capacity, snapshot: Snapshot, projects: ProjectNames) -> None:
-        self._closures: list[_Closure] = []
-        for term, holders in capacity.anti_affinity.items():
-            key, domains = term.topology_key, dict[bool, set[str]]()
-            for name, stays in holders:
-                if (node := capacity.node(name)) and key in node.labels:
-                    domains.setdefault(stays, set()).add(node.labels[key])
-            needs_a_label = any(rule.operator in _PRESENT for rule in term.selector)
-            for pods, stays in product(_digested(term, snapshot, projects), domains):
-                self._closures.append(_Closure(needs_a_label, replace(pods, stays=stays), key, domains[stays]))
+        domains: dict[tuple[AffinityTerm, Holder], set[str]] = {}
+        for term, holder, name in _holders(capacity, snapshot):
+            if (node := capacity.node(name)) and term.topology_key in node.labels:
+                domains.setdefault((term, holder), set()).add(node.labels[term.topology_key])
+        self._closures = [
+            _Closure(_needs_a_label(term), replace(pods, holder=holder), term.topology_key, closed)
+            for (term, holder), closed in domains.items()
+            for pods in _digested(term, snapshot, projects)
+        ]
         # A term that needs no label comes first, because leaving it out would make all of a project's answers unknown.
         self._closures.sort(key=lambda each: (each.needs_a_label, repr(each.pods), each.topology_key))
-        # Nobody knows yet which nodes these will close.
-        waiting = {term for each in placeable(capacity, snapshot) for term in each.shape.anti_affinity}
-        self._of_waiting = _shortened(pods for term in waiting for pods in _digested(term, snapshot, projects))
 
     def on(self, nodes: Sequence[Mapping[str, str]]) -> AntiAffinity:
         """`nodes` has the labels of a status's nodes, in its order."""
@@ -64,12 +61,21 @@ class ClusterTerms:
             places = (place for place, each in enumerate(columns[closure.topology_key]) if each in closure.domains)
             return replace(closure.pods, nodes=written_mask(sum(1 << place for place in places)))
 
-        more = self._of_waiting | _shortened(each.pods for each in closures[_MOST_TERMS:])
+        more = {found[:_SHORT] for each in closures[_MOST_TERMS:] for found in each.pods.needs[0]}
         return AntiAffinity(terms=tuple(map(with_nodes, closures[:_MOST_TERMS])), more=tuple(sorted(more)))
 
 
-def _shortened(terms: Iterable[ClosedNodes]) -> set[str]:
-    return {found[:_SHORT] for term in terms for found in term.needs[0]}
+def _holders(capacity: Capacity, snapshot: Snapshot) -> Iterator[tuple[AffinityTerm, Holder, str]]:
+    """Each term with the node of its pod, or with each node that a waiting pod may get."""
+    for term, placed in capacity.anti_affinity.items():
+        yield from ((term, Holder.STAYS_WITH_NODE if stays else Holder.RUNS, node) for node, stays in placed)
+    for waiting in (each for each in placeable(capacity, snapshot) if each.shape.anti_affinity):
+        nodes = [node for node, pods in placement_of(waiting, capacity, snapshot).room.items() if pods]
+        yield from product(waiting.shape.anti_affinity, [Holder.WAITS], nodes)
+
+
+def _needs_a_label(term: AffinityTerm) -> bool:
+    return any(rule.operator in _PRESENT for rule in term.selector)
 
 
 def _scope(term: AffinityTerm, snapshot: Snapshot) -> tuple[set[str], set[str]]:
@@ -106,15 +112,15 @@ def _with_key(term: AffinityTerm, uid: str) -> ClosedNodes:
 
 def closed_to(
     labels: Mapping[str, str], project: Namespace | None, written: AntiAffinity
-) -> tuple[dict[bool, int], bool]:
-    """Returns the nodes that take no pod with these labels, now and for ever, and whether there may be more."""
+) -> tuple[dict[Holder, int], bool]:
+    """Returns the nodes that take no pod with these labels, for each kind of holder, and whether more may."""
     texts = [(), *((key,) for key in labels), *labels.items()]
     uid = project.uid if project else FOR_EVERYONE
     own = {digest(scope, *each) for scope in (FOR_EVERYONE, uid) for each in texts}
-    closed = {False: 0, True: 0}
+    closed = dict.fromkeys(Holder, 0)
     if not uid:
         return closed, written != AntiAffinity()
     for term in written.terms:
         if not any(map(own.isdisjoint, term.needs)) and own.isdisjoint(term.unless):
-            closed[term.stays] |= read_mask(term.nodes)
+            closed[term.holder] |= read_mask(term.nodes)
     return closed, not {each[:_SHORT] for each in own}.isdisjoint(written.more)

@@ -23,7 +23,7 @@ from hwprofiles.model.karpenter import KarpenterPool
 from hwprofiles.model.node import Node
 from hwprofiles.model.pod import Pod
 from hwprofiles.model.pod_rules import AffinityTerm, HostPort
-from hwprofiles.model.profile_room import DeviceKind
+from hwprofiles.model.profile_room import DeviceKind, Holder
 from hwprofiles.model.selectors import Requirement, equal_to
 from hwprofiles.model.settings import NodePool
 from hwprofiles.model.snapshot import Snapshot, Table
@@ -31,7 +31,7 @@ from hwprofiles.model.taints import Taint, Toleration
 
 NEW_NODES = "hwprofiles.dev/new-nodes"
 """The label and the taint that keep a made-up pool for one pod set."""
-_IDENTITY = "hwprofiles.dev/identity"
+_IDENTITY = "identity of the pod"
 """The label by which a made-up pod's anti-affinity selects the pods in question."""
 _DOMAIN = "topology domain"
 """A label that differs on every made-up node. The status has spread each anti-affinity over its domains already."""
@@ -216,8 +216,10 @@ def _cluster(
         used = {name: amount - free.get(name, 0) for name, amount in allocatable.items() if amount > free.get(name, 0)}
         ports, daemon_ports = (tuple(map(HostPort.parse, each)) for each in (group.host_ports, group.daemon_host_ports))
         devices = list(_devices(group, room, is_freed=bool(freed)))
-        leaving = Pod(name="", host_ports=ports, anti_affinity=_avoiding(group, False)) if not freed else Pod(name="")
-        daemon = Pod(name="", owner_kind="DaemonSet", host_ports=daemon_ports, anti_affinity=_avoiding(group, True))
+        terms = _avoiding(group, Holder.RUNS) + (() if is_most else _avoiding(group, Holder.WAITS))
+        leaving = Pod(name="") if freed else Pod(name="", host_ports=ports, anti_affinity=terms)
+        terms = _avoiding(group, Holder.STAYS_WITH_NODE)
+        daemon = Pod(name="", owner_kind="DaemonSet", host_ports=daemon_ports, anti_affinity=terms)
         for name in (f"node-{len(nodes)}" for _ in range(group.count)):
             labels = {**group.labels, _DOMAIN: name} if group.closed_to else group.labels
             nodes.append(Node(name=name, labels=labels, taints=group.taints, allocatable=allocatable))
@@ -232,8 +234,8 @@ def _cluster(
     return capacity, Table(slices), held
 
 
-def _avoiding(group: SeenGroup, for_ever: bool) -> tuple[AffinityTerm, ...]:
-    avoided = (each for each, stays in group.closed_to if stays is for_ever)
+def _avoiding(group: SeenGroup, holder: Holder) -> tuple[AffinityTerm, ...]:
+    avoided = (each for each, its_holder in group.closed_to if its_holder is holder)
     return tuple(AffinityTerm(_DOMAIN, equal_to({_IDENTITY: each}), (), ()) for each in avoided)
 
 

@@ -16,7 +16,7 @@ from hwprofiles.engine.scheduling.shape import ALWAYS_TOLERATED, PodShape
 from hwprofiles.model.cluster import Namespace
 from hwprofiles.model.profile import Profile
 from hwprofiles.model.profile_manifest import StoredStatus
-from hwprofiles.model.profile_room import NodeGroup, ProfileRoom
+from hwprofiles.model.profile_room import Holder, NodeGroup, ProfileRoom
 from hwprofiles.model.selectors import Requirement, equal_to
 from hwprofiles.model.snapshot import Snapshot
 from hwprofiles.model.taints import Taint
@@ -28,8 +28,8 @@ class SeenGroup(NodeGroup, frozen=True, kw_only=True):
     """Nodes of one group that are also alike in all that the question is about."""
 
     labels: dict[str, str] = {}
-    closed_to: tuple[tuple[str, bool], ...] = ()
-    """The `identity` of each pod that another pod's anti-affinity keeps out, and whether that is for ever."""
+    closed_to: tuple[tuple[str, Holder], ...] = ()
+    """The `identity` of each pod that another pod's anti-affinity keeps out, and what that pod does."""
 
 
 def identity(shape: PodShape) -> str:
@@ -56,16 +56,16 @@ class ProfileNodes:
         )
         asked = [(rule.key, value) for shape in shapes for rule in _rules_of(shape) for value in rule.values]
         self._new_masks = self._new_labels.masks(asked)
-        closed: dict[tuple[str, bool], int] = {}
+        closed: dict[tuple[str, Holder], int] = {}
         self.may_close_more = False
         """Whether an anti-affinity that the status leaves out may apply to these pods."""
         for shape in (each for each in shapes if each.namespace):
             masks, may_be_more = closed_to(shape.labels, project, room.anti_affinity)
-            closed |= {(identity(shape), stays): mask for stays, mask in masks.items() if mask}
+            closed |= {(identity(shape), holder): mask for holder, mask in masks.items() if mask}
             self.may_close_more |= may_be_more
         self.groups = list(self._seen(self._labels.masks(asked), closed))
 
-    def _seen(self, labels: Mapping[Label, int], closed: Mapping[tuple[str, bool], int]) -> Iterator[SeenGroup]:
+    def _seen(self, labels: Mapping[Label, int], closed: Mapping[tuple[str, Holder], int]) -> Iterator[SeenGroup]:
         start, masks = 0, sorted({*labels.values(), *closed.values()})
         for group in self.room.nodes:
             parts = [((1 << group.count) - 1) << start]
