@@ -19,6 +19,8 @@ LOOPBACK = "127.0.0.1"
 # Below the range from which Linux numbers outgoing connections, so none takes a port while its server restarts.
 PORTS = range(20_000, 32_000)
 
+_reserved: dict[int, socket.socket] = {}
+
 
 class Choices(msgspec.Struct, frozen=True, rename="camel"):
     """What the user asked of a sandbox."""
@@ -48,7 +50,7 @@ class SandboxState(msgspec.Struct, rename="camel"):
         """Returns the named port, choosing a free one the first time."""
         while name not in self.ports:
             candidate = random.SystemRandom().choice(PORTS)
-            if candidate not in self.ports.values() and _is_free(candidate):
+            if candidate not in self.ports.values() and _is_free(candidate) and _reserve(candidate):
                 self.ports[name] = candidate
         return self.ports[name]
 
@@ -136,4 +138,20 @@ def _is_free(port: int) -> bool:
             probe.bind((LOOPBACK, port))
         except OSError:
             return False
+    return True
+
+
+def _reserve(port: int) -> bool:
+    """Keeps a sandbox that starts at the same time from choosing it, since its server listens only seconds later.
+
+    Linux gives an abstract socket's name to one process, and takes it back when that ends.
+    """
+    if port not in _reserved:
+        holder = socket.socket(socket.AF_UNIX)
+        try:
+            holder.bind(f"\0hwprofiles-sandbox-port-{port}")
+        except OSError:
+            holder.close()
+            return False
+        _reserved[port] = holder
     return True
