@@ -15,3 +15,11 @@ class Lazy(Generic[T]):
     def __get__(self, instance: object, _owner: type | None = None) -> T:
         value = vars(instance)[self._compute.__name__] = self._compute(instance)
         return value
+
+
+def looked_up(results: dict[Any, Any], key: object, compute: Callable[[], T]) -> T:
+    """The result under this key, which is computed and stored if it is missing."""
+    if key not in results:
+        results[key] = compute()
+    result: T = results[key]
+    return result

@@ -5,6 +5,7 @@ from enum import Enum
 from typing import Any, Generic, Protocol, TypeVar
 
 from hwprofiles.model.api import Stored
+from hwprofiles.model.lazy import looked_up
 from hwprofiles.model.names import SYSTEM_NAMESPACE
 from hwprofiles.model.settings import SETTINGS_NAME, DashboardConfig, Settings
 
@@ -57,7 +58,7 @@ class Table(Generic[T]):
     def kept(self, key: Hashable, compute: Callable[[], R]) -> R:
         """A result that depends only on these objects and the key. It is kept until the next write."""
         # A writer replaces this dict, so an outdated result is never stored in the new one.
-        return _looked_up(self._kept, key, compute)
+        return looked_up(self._kept, key, compute)
 
     def put(self, item: T) -> None:
         self._by_namespace.setdefault(item.namespace, {})[item.name] = item
@@ -69,13 +70,6 @@ class Table(Generic[T]):
         if not objects:
             self._by_namespace.pop(namespace, None)
         self._kept = {}
-
-
-def _looked_up(results: dict[Hashable, Any], key: Hashable, compute: Callable[[], R]) -> R:
-    if key not in results:
-        results[key] = compute()
-    result: R = results[key]
-    return result
 
 
 _NOT_GIVEN: Table[Any] = Table(availability=Availability.NOT_GIVEN)
@@ -144,7 +138,7 @@ class Snapshot:
 
     def once(self, key: Hashable, compute: Callable[[], R]) -> R:
         """A result that depends on several kinds. Only a snapshot `for_one_request` keeps it."""
-        return compute() if self._once is None else _looked_up(self._once, key, compute)
+        return compute() if self._once is None else looked_up(self._once, key, compute)
 
     @property
     def settings(self) -> Settings:

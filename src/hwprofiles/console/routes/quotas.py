@@ -33,9 +33,9 @@ def list_quotas(ctx: RequestContext) -> Response:
     if chosen := ctx.query.get("project", ""):
         ctx.enter(chosen)
     reading, may_set = ctx.reading(chosen or None), ctx.viewer.can("patch", PROFILE_QUOTA)
-    found = [each for each in ctx.projects if ctx.search in each]
-    # What names no project is looked for among the profiles.
-    projects, wanted = ([chosen], "") if chosen else (found, "") if found else (list(ctx.projects), ctx.search)
+    projects, wanted = [chosen] if chosen else [each for each in ctx.projects if ctx.search in each], ""
+    if not projects:  # What names no project is looked for among the profiles.
+        projects, wanted = list(ctx.projects), ctx.search
     quotas = reading.quotas
     if projects and not quotas.snapshot.knows(Pod):
         quotas = profile_quota.read(ctx.client, projects[:_MOST_PROJECTS])
@@ -46,7 +46,8 @@ def list_quotas(ctx: RequestContext) -> Response:
     profiles = menu.in_menu_order(profiles[: len(profiles) - len(left_out)], snapshot.settings)
     waiting = profile_quota.waiting(shown, quotas) if shown else []
     if wanted:
-        waiting = [row for row in waiting if row.profile in {each.name for each in profiles}]
+        names = {each.name for each in profiles}
+        waiting = [row for row in waiting if row.profile in names]
     return ctx.render(
         "quotas.html",
         profiles=profiles,

@@ -117,8 +117,9 @@ def _hardware(profile: Profile) -> Hashable:
     return *((each.resource, each.resource_type, bool(each.default)) for each in profile.ranges), profile.claim_template
 
 
-def _bounds(profile: Profile, *resources: str) -> Hashable:
-    return tuple((each.minimum, each.maximum) for each in profile.ranges if each.resource in resources)
+def _bounds(profile: Profile, resource: str) -> Hashable:
+    allowed = profile.range_of(resource)
+    return allowed and (allowed.minimum, allowed.maximum)
 
 
 def _sizes(profile: Profile) -> Hashable:

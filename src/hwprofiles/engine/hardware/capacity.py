@@ -8,6 +8,7 @@ from typing import Any, Self, TypeVar
 
 from hwprofiles.engine.hardware.index import Group, NodeIndex
 from hwprofiles.model.amounts import Amounts, added, greater_of
+from hwprofiles.model.lazy import looked_up
 from hwprofiles.model.names import NVIDIA_GPU
 from hwprofiles.model.node import Node
 from hwprofiles.model.pod import Pod
@@ -152,11 +153,7 @@ class Capacity:
 
     def cached(self, key: object, compute: Callable[[], T]) -> T:
         """A result that depends only on the nodes and pods, kept until one of them changes."""
-        cache = self._cache
-        if key not in cache:
-            cache[key] = compute()
-        result: T = cache[key]
-        return result
+        return looked_up(self._cache, key, compute)
 
     @property
     def anti_affinity(self) -> Mapping[AffinityTerm, list[tuple[str, bool]]]:

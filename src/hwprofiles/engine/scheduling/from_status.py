@@ -17,7 +17,7 @@ from hwprofiles.engine.scheduling.prediction import FitCode, Gap, Prediction, Ve
 from hwprofiles.engine.scheduling.profile_quota import without_our_queue
 from hwprofiles.engine.scheduling.room.labels import PUBLIC_KEYS
 from hwprofiles.engine.scheduling.room.made_up_cluster import NEW_NODES, MadeUpClusters, can_be_made_up
-from hwprofiles.engine.scheduling.room.profile_nodes import ProfileNodes, current_status, placement_of
+from hwprofiles.engine.scheduling.room.profile_nodes import ProfileNodes, current_status, placement_shape
 from hwprofiles.engine.scheduling.shape import PodSet
 from hwprofiles.model.finding import Finding
 from hwprofiles.model.objects import condition_in, list_at, text_at
@@ -83,7 +83,7 @@ def _statuses_for(
     menu = () if all(each.profile for each in pod_sets) else visible_from(context.project or "", snapshot)
     for_cpus = (each for each in menu if each not in profiles and not accelerators_of(each, snapshot.settings))
     own, others = list(_rooms(profiles, snapshot)), list(islice(_rooms(for_cpus, snapshot), _MOST_CPU_PROFILES))
-    shapes = [*(each.shape for each in pod_sets), *(placement_of(profile) for profile, _ in (*own, *others))]
+    shapes = [*(each.shape for each in pod_sets), *(placement_shape(profile) for profile, _ in (*own, *others))]
 
     def read(rooms: Iterable[tuple[Profile, ProfileRoom]]) -> list[ProfileNodes]:
         return list(filter(can_be_made_up, (ProfileNodes(*each, shapes, context) for each in rooms)))

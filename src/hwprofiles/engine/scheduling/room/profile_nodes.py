@@ -49,7 +49,7 @@ class ProfileNodes:
         self, profile: Profile, room: ProfileRoom, shapes: Sequence[PodShape], context: SchedulingContext
     ) -> None:
         self.profile, self.room, self._snapshot = profile, room, context.snapshot
-        self.placement = placement_of(profile)
+        self.placement = placement_shape(profile)
         project = context.snapshot.get(Namespace, context.project or "")
         self._labels, self._new_labels = (
             LabelLookup(each, project, context.snapshot) for each in (room.labels, room.new_labels)
@@ -145,7 +145,7 @@ class ProfileNodes:
         return is_complete and is_selected and self.shows_devices_for(shape) and not shape.queue
 
 
-def placement_of(profile: Profile) -> PodShape:
+def placement_shape(profile: Profile) -> PodShape:
     return PodShape(requests={}, selector=profile.node_selector, tolerations=profile.tolerations)
 
 
