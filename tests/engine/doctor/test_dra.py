@@ -59,3 +59,11 @@ def test_a_project_that_holds_claims_without_a_quota_is_named():
     [problem] = problems(quotas.unlimited_projects, allocated_claim("a", "gpu-0", "gpu-1"))
 
     assert str(problem.fix).endswith("hwp quota set other --profile NAME --gpus 2")
+
+
+def test_one_of_several_profiles_is_proposed_for_a_claim_that_no_pod_holds():
+    [problem] = problems(
+        quotas.unlimited_projects, allocated_claim("a", "gpu-0"), profile("p", RANGE), profile("q", RANGE)
+    )
+
+    assert str(problem.fix).endswith("hwp quota set other --profile p --gpus 1")

@@ -127,7 +127,8 @@ def _profile_with(resource: str, project: str, facts: Facts) -> str:
     if len(suited := list(islice(filter(suits, visible), 2))) > 1:
         pods = [pod for pod in snapshot.all(Pod, project) if _held_by(pod, resource, snapshot)]
         held, named = {(pod.node, resource) for pod in pods}, {pod.profile for pod in pods}
-        reaching = (each for each in facts.giving(islice(held, 1)) if not each.queue and held <= facts.reach(each))
+        candidates = facts.giving(islice(held, 1)) if held else facts.profiles
+        reaching = (each for each in candidates if not each.queue and held <= facts.reach(each))
         suited = menu.in_menu_order(filter(suits, reaching), snapshot.settings)
         suited.sort(key=lambda each: (each.name not in named, len(facts.reach(each))))
     return suited[0].name if suited else "NAME"
